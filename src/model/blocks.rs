@@ -1,0 +1,143 @@
+//! Where a file's bytes lie, as `FileSystem.getFileBlockLocations` reports it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{File, NameId, Span};
+
+/// How a file is divided into blocks. Only `Listed` costs memory for each block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Layout {
+    /// Blocks of the file's block size, on no host.
+    #[default]
+    Regular,
+    /// One location for the whole file, on `localhost`: local disks, S3A and GCS.
+    Local,
+    /// Blocks of the file's block size, each on `localhost`: ABFS.
+    RegularLocal,
+    /// Blocks stated one by one, through `FileSet::push_located`.
+    Listed(Span),
+}
+
+/// One copy of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Replica {
+    pub(crate) host: NameId,
+    pub(crate) rack: NameId,
+    /// The host's name in the topology, without its port. On HDFS that is its IP address.
+    pub(crate) node: NameId,
+}
+
+const ON_LOCALHOST: &[Replica] =
+    &[Replica { host: NameId::LOCALHOST, rack: NameId::DEFAULT_RACK, node: NameId::LOCALHOST }];
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct StoredBlock {
+    pub(super) offset: u64,
+    pub(super) length: u64,
+    pub(super) replicas: Span,
+    pub(super) cached: Span,
+}
+
+/// The listed blocks of all files.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct BlockTable {
+    pub(super) blocks: Vec<StoredBlock>,
+    pub(super) replicas: Vec<Replica>,
+    pub(super) cached: Vec<NameId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block<'a> {
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+    pub(crate) replicas: &'a [Replica],
+    pub(crate) cached: &'a [NameId],
+}
+
+impl<'a> Block<'a> {
+    pub(crate) fn end(&self) -> u64 {
+        self.offset + self.length
+    }
+
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = NameId> + use<'a> {
+        self.replicas.iter().map(|replica| replica.host)
+    }
+
+    /// How many bytes of `start..end` lie in this block.
+    pub(crate) fn overlap(&self, start: u64, end: u64) -> u64 {
+        self.end().min(end).saturating_sub(self.offset.max(start))
+    }
+}
+
+/// The blocks of one file. They tile it, and an empty file has at most one.
+#[derive(Clone, Copy)]
+pub(crate) struct Blocks<'a> {
+    pub(super) file: &'a File,
+    pub(super) table: &'a BlockTable,
+}
+
+impl<'a> Blocks<'a> {
+    pub(crate) fn count(self) -> u64 {
+        match self.file.layout {
+            Layout::Regular | Layout::RegularLocal => self.file.length.div_ceil(self.file.block_size),
+            Layout::Local => u64::from(self.file.length > 0),
+            Layout::Listed(span) => span.len() as u64,
+        }
+    }
+
+    pub(crate) fn get(self, index: u64) -> Block<'a> {
+        let File { length, block_size, layout, .. } = *self.file;
+        match layout {
+            Layout::Local => self.whole_file(),
+            Layout::Regular | Layout::RegularLocal => {
+                let offset = index * block_size;
+                Block { offset, length: block_size.min(length - offset), ..self.whole_file() }
+            }
+            Layout::Listed(span) => {
+                let block = span.of(&self.table.blocks)[index as usize];
+                Block {
+                    offset: block.offset,
+                    length: block.length,
+                    replicas: block.replicas.of(&self.table.replicas),
+                    cached: block.cached.of(&self.table.cached),
+                }
+            }
+        }
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Block<'a>> {
+        (0..self.count()).map(move |index| self.get(index))
+    }
+
+    /// The index of the block that holds the byte at `offset`.
+    pub(crate) fn index_at(self, offset: u64) -> u64 {
+        match self.file.layout {
+            Layout::Regular | Layout::RegularLocal => offset / self.file.block_size,
+            Layout::Local => 0,
+            Layout::Listed(span) => {
+                let after = span.of(&self.table.blocks).partition_point(|block| block.offset <= offset);
+                after.saturating_sub(1) as u64
+            }
+        }
+    }
+
+    /// The longest stretch around `offset` that is known to lie on one list of hosts: a listed
+    /// block, or else the whole file. Asking for hosts this way never walks regular blocks.
+    pub(crate) fn stretch_at(self, offset: u64) -> Block<'a> {
+        match self.file.layout {
+            Layout::Listed(_) => self.get(self.index_at(offset)),
+            _ => self.whole_file(),
+        }
+    }
+
+    /// The stretches that `start..end` touches, in order.
+    pub(crate) fn stretches(self, start: u64, end: u64) -> impl Iterator<Item = Block<'a>> {
+        let first = (start < end).then(|| self.stretch_at(start));
+        std::iter::successors(first, move |last| (last.end() < end).then(|| self.stretch_at(last.end())))
+    }
+
+    fn whole_file(self) -> Block<'a> {
+        let replicas = if self.file.layout == Layout::Regular { &[] } else { ON_LOCALHOST };
+        Block { offset: 0, length: self.file.length, replicas, cached: &[] }
+    }
+}

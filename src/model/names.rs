@@ -1,0 +1,50 @@
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+/// A host or rack name in [`Names`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct NameId(u32);
+
+impl NameId {
+    pub(crate) const LOCALHOST: Self = Self(0);
+    /// The rack of every host whose topology is unknown.
+    pub(crate) const DEFAULT_RACK: Self = Self(1);
+
+    /// Ids are dense, so this can index a vector of [`Names::len`] items.
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Each host and rack name, held once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Names(IndexSet<Box<str>, foldhash::fast::RandomState>);
+
+impl Default for Names {
+    fn default() -> Self {
+        Self(["localhost", "/default-rack"].into_iter().map(Box::from).collect())
+    }
+}
+
+impl Names {
+    pub(crate) fn intern(&mut self, name: &str) -> NameId {
+        self.find(name).unwrap_or_else(|| NameId(self.0.insert_full(name.into()).0 as u32))
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<NameId> {
+        self.0.get_index_of(name).map(|index| NameId(index as u32))
+    }
+
+    pub(crate) fn get(&self, id: NameId) -> &str {
+        &self.0[id.index()]
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Every name, in the order of their ids.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(AsRef::as_ref)
+    }
+}

@@ -1,0 +1,97 @@
+//! A finished plan: all that is needed to serve it again, unchanged.
+//!
+//! Plans are stored field by field in declaration order, so a change to any type that [`Plan`]
+//! holds is a new storage format; see `jobs::encoding`.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Decision, FileId, FileSet, Setting, Skipped, Splits, Warning};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) name: Option<String>,
+    pub(crate) planner: String,
+    pub(crate) files: FileSet,
+    pub(crate) splits: Splits,
+    /// Present if cuts were moved to record boundaries.
+    pub(crate) alignment: Option<Alignment>,
+    /// Present if Hadoop can run the splits.
+    pub(crate) staging: Option<Staging>,
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) decisions: Vec<Decision>,
+    pub(crate) settings: Vec<Setting>,
+    pub(crate) skipped: Skipped,
+}
+
+/// A plan's totals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Summary {
+    /// The number of input files.
+    pub(crate) files: u64,
+    /// Their total length.
+    pub(crate) bytes: u64,
+    /// The number of tasks.
+    pub(crate) splits: u64,
+    /// Whether every range holds whole records.
+    pub(crate) aligned: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Alignment {
+    pub(crate) header: bool,
+    /// One for each file of the plan.
+    pub(crate) files: Vec<AlignedFile>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct AlignedFile {
+    pub(crate) header_length: u64,
+    pub(crate) compressed: bool,
+}
+
+/// What Hadoop's staging files need beyond the splits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Staging {
+    pub(crate) split_class: SplitClass,
+    /// `mapreduce.job.max.split.locations`.
+    pub(crate) max_locations: u64,
+    /// The entries of `job.xml`, with secrets blanked.
+    pub(crate) conf: Vec<(String, String)>,
+}
+
+/// The Java class that holds a split.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum SplitClass {
+    File,
+    OldFile,
+    Combine,
+    OldCombine,
+}
+
+impl Plan {
+    pub(crate) fn summary(&self) -> Summary {
+        Summary {
+            files: self.files.len() as u64,
+            bytes: self.files.bytes(),
+            splits: self.splits.count(),
+            aligned: self.alignment.is_some(),
+        }
+    }
+
+    /// What a reader must know of `file`; the default unless the plan is aligned.
+    pub(crate) fn aligned_file(&self, file: FileId) -> AlignedFile {
+        self.alignment.as_ref().map(|alignment| alignment.files[file as usize]).unwrap_or_default()
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.files.heap_bytes() + self.splits.heap_bytes()
+    }
+
+    /// Whether every index and size is in bounds, for a plan that was decoded rather than built.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.files.is_sound()
+            && self.splits.is_sound(&self.files)
+            && self.alignment.as_ref().is_none_or(|alignment| alignment.files.len() == self.files.len())
+    }
+}

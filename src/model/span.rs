@@ -1,0 +1,40 @@
+use serde::{Deserialize, Serialize};
+
+/// A stretch of a shared vector or string, so that a million small lists are one allocation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Span {
+    start: u32,
+    len: u32,
+}
+
+impl Span {
+    /// # Panics
+    /// Past 2^32 items, which the limits on files and ranges keep out of reach.
+    pub(crate) fn new(start: usize, end: usize) -> Self {
+        let end = u32::try_from(end).expect("a shared vector holds fewer than 2^32 items");
+        Self { start: start as u32, len: end - start as u32 }
+    }
+
+    /// Appends `items` to `arena` and returns where they lie.
+    pub(crate) fn append<T>(arena: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Self {
+        let start = arena.len();
+        arena.extend(items);
+        Self::new(start, arena.len())
+    }
+
+    pub(crate) fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+
+    pub(crate) fn len(self) -> usize {
+        self.len as usize
+    }
+
+    pub(crate) fn of<T>(self, arena: &[T]) -> &[T] {
+        &arena[self.range()]
+    }
+
+    pub(crate) fn fits<T>(self, arena: &[T]) -> bool {
+        self.range().end <= arena.len()
+    }
+}
