@@ -1,0 +1,58 @@
+"""Options and fixtures that the interop tests share."""
+
+import random
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+
+import pytest
+
+from harness.cluster import Cluster
+from harness.hadoop import Hadoop
+from harness.server import Server
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--specs", type=int, default=1000, help="random specs for each Hadoop planner")
+    parser.addoption("--spark-specs", type=int, default=200, help="random specs for Spark")
+    parser.addoption("--seed", type=int, default=random.randrange(1 << 32), help="default: a fresh one")
+
+
+def pytest_report_header(config: pytest.Config) -> str:
+    return f"repeat this run with --seed {config.getoption('seed')}"
+
+
+@pytest.fixture
+def rng(request: pytest.FixtureRequest) -> random.Random:
+    """Seeded by the test's name too, so that a test draws the same values when it is run alone."""
+    return random.Random(f"{request.config.getoption('seed')} {request.node.name}")
+
+
+@pytest.fixture(scope="module")
+def start_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Server]]:
+    """`start_server(*flags, env={...})` starts a server that runs until the module's tests end."""
+    with ExitStack() as servers:
+
+        def start(*flags: str, env: Mapping[str, str] | None = None) -> Server:
+            return servers.enter_context(closing(Server(tmp_path_factory.mktemp("server"), *flags, env=env)))
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def server(start_server: Callable[..., Server], tmp_path_factory: pytest.TempPathFactory) -> Server:
+    """A server that may read every test's `tmp_path`."""
+    return start_server("--allow", str(tmp_path_factory.getbasetemp()))
+
+
+@pytest.fixture(scope="session")
+def hadoop(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Hadoop]:
+    with closing(Hadoop(tmp_path_factory.mktemp("hadoop"))) as oracle:
+        yield oracle
+
+
+@pytest.fixture(scope="module")
+def cluster(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+    """A cluster for one module, which may change Hadoop's settings with a dict named CLUSTER_SETTINGS."""
+    settings = getattr(request.module, "CLUSTER_SETTINGS", {})
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"), settings)) as started:
+        yield started

@@ -1,0 +1,66 @@
+# Installs and builds what the interop tests need. Sourced from this folder by `run` and `hadoop-bench`.
+
+export PATH=$PWD/.venv/bin:$PWD/.tools/bin:$PATH
+
+# install_program CONDA_PACKAGE DEBIAN_PACKAGE. conda-forge comes first, as it needs no root.
+install_program() {
+  if command -v micromamba >/dev/null; then
+    local verb=create
+    if [[ -d .tools/conda-meta ]]; then verb=install; fi
+    micromamba "$verb" --yes --quiet --prefix "$PWD/.tools" --channel conda-forge "$1" >&2
+  elif command -v apt-get >/dev/null; then
+    local as_root=()
+    if ((EUID != 0)); then as_root=(sudo); fi
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" apt-get install -y -qq "$2" >&2
+  else
+    echo "Install $1 and run this again: neither micromamba nor apt-get is here to do it." >&2
+    return 1
+  fi
+  hash -r
+}
+
+find_jdk_17() {
+  local home on_path
+  on_path=$(realpath "$(command -v javac)" 2>/dev/null || true)
+  for home in "${JAVA_HOME:-}" "${on_path%/bin/javac}" "$PWD/.tools/lib/jvm" /usr/lib/jvm/*17*; do
+    if [[ -x $home/bin/javac && $("$home/bin/javac" -version 2>&1) == *"javac 17"* ]]; then
+      echo "$home"
+      return
+    fi
+  done
+  return 1
+}
+
+# Exactly 17: the order of Java's HashMap decides Combine's splits, and 17's is the one we follow.
+install_java() {
+  find_jdk_17 >/dev/null || install_program openjdk=17 openjdk-17-jdk-headless
+  JAVA_HOME=$(find_jdk_17)
+  export JAVA_HOME PATH=$JAVA_HOME/bin:$PATH
+  command -v mvn >/dev/null || install_program maven maven
+}
+
+# Python with its packages, and the programs that the examples call.
+install_python() {
+  command -v curl >/dev/null || install_program curl curl
+  command -v jq >/dev/null || install_program jq jq
+  if cmp -s requirements.txt .venv/requirements.txt; then
+    return
+  fi
+  rm -rf .venv
+  python3 -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+    install_program python=3.12 python3-venv
+  python3 -m venv .venv
+  hash -r
+  .venv/bin/pip install --quiet --requirement requirements.txt
+  cp requirements.txt .venv/
+}
+
+# Both builds lint too: they compile with -Xlint:all -Werror.
+build_oracle() {
+  mvn --batch-mode --quiet compile >&2
+}
+
+build_client() {
+  mvn --batch-mode --quiet --file ../../clients/hadoop/pom.xml package >&2
+}

@@ -1,0 +1,122 @@
+package splitplan.interop;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.io.IOException;
+import java.security.MessageDigest;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.io.Writable;
+import org.apache.hadoop.mapreduce.InputSplit;
+import org.apache.hadoop.mapreduce.JobID;
+import org.apache.hadoop.mapreduce.TaskAttemptID;
+import org.apache.hadoop.mapreduce.lib.input.CombineFileSplit;
+import org.apache.hadoop.mapreduce.lib.input.FileSplit;
+import org.apache.hadoop.mapreduce.lib.input.LineRecordReader;
+import org.apache.hadoop.mapreduce.split.JobSplit.TaskSplitMetaInfo;
+import org.apache.hadoop.mapreduce.split.SplitMetaInfoReader;
+import org.apache.hadoop.mapreduce.task.TaskAttemptContextImpl;
+import org.apache.hadoop.util.ReflectionUtils;
+
+/** Hadoop's own answers: how it plans a spec, and what it reads from staging files and splits. */
+public final class Oracle {
+  private Oracle() {}
+
+  public static void main(String[] args) throws IOException {
+    CommandLoop.serve(Map.of(
+        "plan", request -> plan(request.get("spec")),
+        "read_lines", request -> readLines(request.get("spec")),
+        "read_staging", request -> readStaging(new Path(request.get("folder").asText()))));
+  }
+
+  private static SpecJob job(JsonNode spec) {
+    if (spec.has("files")) {
+      DescribedFileSystem.describe(spec);
+    }
+    return new SpecJob(spec);
+  }
+
+  static Map<String, Object> plan(JsonNode spec) throws Exception {
+    SpecJob job = job(spec);
+    List<InputSplit> planned;
+    try {
+      planned = job.getSplits();
+    } catch (IOException refusal) {
+      return Map.of("error", refusal.getClass().getSimpleName() + ": " + refusal.getMessage());
+    }
+    job.writeStagingFiles();
+    return Map.of(
+        "planned", SplitJson.toTree(planned),
+        "splits", SplitJson.toTree(SpecJob.inTaskOrder(planned)),
+        "sha256", Map.of("job.split", sha256("job.split"), "job.splitmetainfo", sha256("job.splitmetainfo")));
+  }
+
+  private static String sha256(String stagingFile) throws Exception {
+    byte[] digest = MessageDigest.getInstance("SHA-256").digest(DescribedFileSystem.written(stagingFile));
+    return HexFormat.of().formatHex(digest);
+  }
+
+  /** For each task, the lines that {@link LineRecordReader} gives its mapper, in Base64. */
+  private static List<List<byte[]>> readLines(JsonNode spec) throws Exception {
+    SpecJob job = job(spec);
+    var task = new TaskAttemptContextImpl(job.conf(), new TaskAttemptID());
+    List<List<byte[]>> tasks = new ArrayList<>();
+    for (InputSplit split : SpecJob.inTaskOrder(job.getSplits())) {
+      List<byte[]> lines = new ArrayList<>();
+      for (FileSplit range : ranges(split)) {
+        try (var reader = new LineRecordReader()) {
+          reader.initialize(range, task);
+          while (reader.nextKeyValue()) {
+            lines.add(reader.getCurrentValue().copyBytes());
+          }
+        }
+      }
+      tasks.add(lines);
+    }
+    return tasks;
+  }
+
+  private static List<FileSplit> ranges(InputSplit split) {
+    if (split instanceof CombineFileSplit group) {
+      List<FileSplit> ranges = new ArrayList<>();
+      for (int i = 0; i < group.getNumPaths(); i++) {
+        ranges.add(new FileSplit(group.getPath(i), group.getOffset(i), group.getLength(i), null));
+      }
+      return ranges;
+    }
+    FileSplit range = (FileSplit) split;
+    return List.of(new FileSplit(range.getPath(), range.getStart(), range.getLength(), null));
+  }
+
+  /** Reads a staging folder as the MRAppMaster and then each map task do. */
+  private static Map<String, Object> readStaging(Path folder) throws Exception {
+    var conf = new Configuration(false);
+    conf.addResource(new Path(folder, "job.xml"));
+    FileSystem disk = FileSystem.getLocal(new Configuration()).getRaw();
+    TaskSplitMetaInfo[] tasks = SplitMetaInfoReader.readSplitMetaInfo(new JobID(), disk, conf, folder);
+    List<InputSplit> splits = new ArrayList<>();
+    for (TaskSplitMetaInfo task : tasks) {
+      try (FSDataInputStream in = disk.open(new Path(task.getSplitLocation()))) {
+        in.seek(task.getStartOffset());
+        Object split = ReflectionUtils.newInstance(Class.forName(Text.readString(in)), conf);
+        ((Writable) split).readFields(in);
+        splits.add((InputSplit) split);
+      }
+    }
+    JsonNode json = SplitJson.toTree(splits);
+    for (int i = 0; i < tasks.length; i++) {
+      ((ObjectNode) json.get(i))
+          .put("length", tasks[i].getInputDataLength())
+          .putPOJO("hosts", tasks[i].getLocations())
+          .remove("cached_hosts");
+    }
+    return Map.of("splits", json, "conf", conf.getPropsWithPrefix(""));
+  }
+}
