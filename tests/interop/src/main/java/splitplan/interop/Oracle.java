@@ -17,7 +17,6 @@ import org.apache.hadoop.io.Writable;
 import org.apache.hadoop.mapreduce.InputSplit;
 import org.apache.hadoop.mapreduce.JobID;
 import org.apache.hadoop.mapreduce.TaskAttemptID;
-import org.apache.hadoop.mapreduce.lib.input.CombineFileSplit;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 import org.apache.hadoop.mapreduce.lib.input.LineRecordReader;
 import org.apache.hadoop.mapreduce.split.JobSplit.TaskSplitMetaInfo;
@@ -68,11 +67,13 @@ public final class Oracle {
     SpecJob job = job(spec);
     var task = new TaskAttemptContextImpl(job.conf(), new TaskAttemptID());
     List<List<byte[]>> tasks = new ArrayList<>();
-    for (InputSplit split : SpecJob.inTaskOrder(job.getSplits())) {
+    for (JsonNode split : SplitJson.toTree(SpecJob.inTaskOrder(job.getSplits()))) {
       List<byte[]> lines = new ArrayList<>();
-      for (FileSplit range : ranges(split)) {
+      for (JsonNode range : split.get("ranges")) {
+        Path path = new Path(range.get("path").asText());
         try (var reader = new LineRecordReader()) {
-          reader.initialize(range, task);
+          reader.initialize(
+              new FileSplit(path, range.get("start").asLong(), range.get("length").asLong(), null), task);
           while (reader.nextKeyValue()) {
             lines.add(reader.getCurrentValue().copyBytes());
           }
@@ -81,18 +82,6 @@ public final class Oracle {
       tasks.add(lines);
     }
     return tasks;
-  }
-
-  private static List<FileSplit> ranges(InputSplit split) {
-    if (split instanceof CombineFileSplit group) {
-      List<FileSplit> ranges = new ArrayList<>();
-      for (int i = 0; i < group.getNumPaths(); i++) {
-        ranges.add(new FileSplit(group.getPath(i), group.getOffset(i), group.getLength(i), null));
-      }
-      return ranges;
-    }
-    FileSplit range = (FileSplit) split;
-    return List.of(new FileSplit(range.getPath(), range.getStart(), range.getLength(), null));
   }
 
   /** Reads a staging folder as the MRAppMaster and then each map task do. */

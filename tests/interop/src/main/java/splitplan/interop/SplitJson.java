@@ -34,7 +34,11 @@ final class SplitJson {
   }
 
   static long length(InputSplit split) {
-    return split instanceof CombineFileSplit group ? group.getLength() : ((FileSplit) split).getLength();
+    try {
+      return split.getLength();
+    } catch (IOException | InterruptedException failure) {
+      throw new IllegalStateException(failure);
+    }
   }
 
   void write(int index, InputSplit split) throws IOException, InterruptedException {
@@ -47,6 +51,8 @@ final class SplitJson {
       for (int i = 0; i < group.getNumPaths(); i++) {
         writeRange(group.getPath(i), group.getOffset(i), group.getLength(i));
       }
+    } else if (split instanceof org.apache.hadoop.mapred.FileSplit range) {
+      writeRange(range.getPath(), range.getStart(), range.getLength());
     } else {
       FileSplit range = (FileSplit) split;
       writeRange(range.getPath(), range.getStart(), range.getLength());
