@@ -64,6 +64,7 @@ codes! {
     InputNotReadable 422 "The files' bytes are out of reach",
     RecordTooLarge 422 "A record is too large",
     UnclosedQuote 422 "A quote is never closed",
+    UnsupportedEncoding 422 "The file's encoding cannot be cut",
     NoStagingForm 422 "The plan has no staging files",
     NotAligned 422 "The plan is not aligned",
     TooBusy 429 "The server is too busy",

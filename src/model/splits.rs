@@ -96,8 +96,13 @@ impl<'a> Run<'a> {
 
 impl<'a> Split<'a> {
     pub(crate) fn ranges(&self) -> impl ExactSizeIterator<Item = Range> + Clone + use<'a> {
+        self.ranges_from(0)
+    }
+
+    /// The ranges after the first `skipped`, in constant time.
+    pub(crate) fn ranges_from(&self, skipped: usize) -> impl ExactSizeIterator<Item = Range> + Clone + use<'a> {
         let shift = self.shift;
-        self.ranges.iter().map(move |range| Range { start: range.start + shift, ..*range })
+        self.ranges.get(skipped..).unwrap_or_default().iter().map(move |range| Range { start: range.start + shift, ..*range })
     }
 }
 

@@ -107,6 +107,7 @@ pub(crate) struct Watch {
     directories: AtomicU64,
     bytes_read: AtomicU64,
     splits: AtomicU64,
+    most_ranges: AtomicU64,
 }
 
 impl Default for Watch {
@@ -131,6 +132,7 @@ impl Watch {
             directories: AtomicU64::default(),
             bytes_read: AtomicU64::default(),
             splits: AtomicU64::default(),
+            most_ranges: AtomicU64::default(),
         }
     }
 
@@ -157,7 +159,7 @@ impl Watch {
         }
     }
 
-    /// Call before allocating a place for each of `ranges`.
+    /// Call before allocating a place for each of `ranges`. Only the highest count is reserved.
     pub(crate) fn hold_ranges(&self, ranges: u64) -> Result<()> {
         let limit = self.limits.max_ranges;
         if ranges > limit {
@@ -168,7 +170,7 @@ impl Watch {
                 ),
             ));
         }
-        self.reserve(ranges * Self::BYTES_PER_RANGE)
+        self.reserve(ranges.saturating_sub(self.most_ranges.fetch_max(ranges, Relaxed)) * Self::BYTES_PER_RANGE)
     }
 
     /// Counts files as a listing finds them, and fails once they pass a limit.
