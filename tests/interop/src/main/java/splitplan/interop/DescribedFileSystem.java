@@ -31,7 +31,6 @@ public final class DescribedFileSystem extends FileSystem {
   private static final String[] NONE = {};
 
   private static final List<LocatedFileStatus> FILES = new ArrayList<>();
-  private static final Map<String, LocatedFileStatus> BY_PATH = new HashMap<>();
   private static final Map<String, ByteArrayOutputStream> WRITTEN = new HashMap<>();
 
   /** Replaces every file with those of a spec. Spark's oracle calls this through Py4J. */
@@ -41,21 +40,18 @@ public final class DescribedFileSystem extends FileSystem {
 
   static void describe(JsonNode spec) {
     FILES.clear();
-    BY_PATH.clear();
     for (JsonNode file : spec.get("files")) {
-      add(file, spec.path("block_size").asLong(DEFAULT_BLOCK_SIZE));
+      add(file, spec);
     }
   }
 
-  static void add(JsonNode file, long defaultBlockSize) {
+  static void add(JsonNode file, JsonNode spec) {
     long length = file.get("length").asLong();
-    long blockSize = file.path("block_size").asLong(defaultBlockSize);
+    long blockSize = file.path("block_size").asLong(spec.path("block_size").asLong(DEFAULT_BLOCK_SIZE));
     BlockLocation[] blocks =
         file.has("blocks") ? statedBlocks(file.get("blocks")) : regularBlocks(length, blockSize);
     Path path = new Path(file.get("path").asText());
-    var status = new LocatedFileStatus(new FileStatus(length, false, 3, blockSize, 0, path), blocks);
-    FILES.add(status);
-    BY_PATH.put(path.toUri().getPath(), status);
+    FILES.add(new LocatedFileStatus(new FileStatus(length, false, 3, blockSize, 0, path), blocks));
   }
 
   /** Makes this the default file system, with every described file as the job's input. */
@@ -109,11 +105,10 @@ public final class DescribedFileSystem extends FileSystem {
 
   @Override
   public LocatedFileStatus getFileStatus(Path path) throws FileNotFoundException {
-    LocatedFileStatus status = BY_PATH.get(path.toUri().getPath());
-    if (status == null) {
-      throw new FileNotFoundException(path.toString());
-    }
-    return status;
+    return FILES.stream()
+        .filter(file -> file.getPath().toUri().getPath().equals(path.toUri().getPath()))
+        .findFirst()
+        .orElseThrow(() -> new FileNotFoundException(path.toString()));
   }
 
   /** Spark looks its files up again by qualified path. */
