@@ -9,6 +9,7 @@ import pytest
 from harness.cluster import Cluster
 from harness.hadoop import Hadoop
 from harness.server import Server
+from harness.spark import Spark
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -47,6 +48,12 @@ def server(start_server: Callable[..., Server], tmp_path_factory: pytest.TempPat
 @pytest.fixture(scope="session")
 def hadoop(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Hadoop]:
     with closing(Hadoop(tmp_path_factory.mktemp("hadoop"))) as oracle:
+        yield oracle
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Spark]:
+    with closing(Spark(tmp_path_factory.mktemp("spark"))) as oracle:
         yield oracle
 
 

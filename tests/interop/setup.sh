@@ -1,6 +1,6 @@
 # Installs and builds what the interop tests need. Sourced from this folder by `run` and `hadoop-bench`.
 
-export PATH=$PWD/.venv/bin:$PWD/.tools/bin:$PATH
+export PATH=$PWD/.venv/bin:$PWD/.tools/bin:$PATH:/usr/sbin:$PWD/.tools/sbin
 
 # install_program CONDA_PACKAGE DEBIAN_PACKAGE. conda-forge comes first, as it needs no root.
 install_program() {
@@ -40,10 +40,15 @@ install_java() {
   command -v mvn >/dev/null || install_program maven maven
 }
 
-# Python with its packages, and the programs that the examples call.
-install_python() {
+# What the examples and the YARN test call.
+install_tools() {
   command -v curl >/dev/null || install_program curl curl
   command -v jq >/dev/null || install_program jq jq
+  command -v unshare >/dev/null || install_program util-linux util-linux
+  command -v ip >/dev/null || install_program iproute2 iproute2
+}
+
+install_python() {
   if cmp -s requirements.txt .venv/requirements.txt; then
     return
   fi
@@ -56,11 +61,17 @@ install_python() {
   cp requirements.txt .venv/
 }
 
-# Both builds lint too: they compile with -Xlint:all -Werror.
-build_oracle() {
-  mvn --batch-mode --quiet compile >&2
+maven() {
+  MAVEN_OPTS="${MAVEN_OPTS:-} -Djansi.noreset=true" mvn --batch-mode --quiet "$@" >&2
 }
 
+# Both builds lint too: they compile with -Xlint:all -Werror.
+build_oracle() {
+  maven compile
+}
+
+# The InputFormat, and the Hadoop that runs it under YARN.
 build_client() {
-  mvn --batch-mode --quiet --file ../../clients/hadoop/pom.xml package >&2
+  maven --file yarn/pom.xml compile
+  maven --file ../../clients/hadoop/pom.xml package
 }

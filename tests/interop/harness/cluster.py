@@ -2,11 +2,11 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import Json
-from harness.jvm import Jvm
+from harness.jvm import SHADED_HADOOP, Jvm
 
 
 class Cluster:
@@ -16,9 +16,18 @@ class Cluster:
     sees each at the IP address 127.0.0.1, so topology paths and fsck tell them apart by port alone.
     """
 
-    def __init__(self, folder: Path, settings: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        settings: Mapping[str, str],
+        *,
+        hadoop: Path = SHADED_HADOOP,
+        launcher: Sequence[str] = (),
+    ) -> None:
         self._folder = folder
-        self._jvm = Jvm("Cluster", str(folder), json.dumps(settings), folder=folder)
+        self._jvm = Jvm(
+            "Cluster", str(folder), json.dumps(settings), folder=folder, hadoop=hadoop, launcher=launcher
+        )
         described = self._jvm.call("describe")
         self.authority: str = described["authority"]
         self.webhdfs: str = described["webhdfs"]
@@ -70,6 +79,10 @@ class Cluster:
         """Hadoop's plan, as from `Hadoop.plan`, for a spec whose `inputs` are hdfs:// URIs."""
         answer: Json = self._jvm.call("plan", spec=spec)
         return answer
+
+    def start_yarn(self) -> Path:
+        """Returns the site file that sends a job to this cluster. Needs the unshaded Hadoop."""
+        return Path(self._jvm.call("start_yarn", site=str(self._folder / "site.xml")))
 
     def close(self) -> None:
         self._jvm.close()

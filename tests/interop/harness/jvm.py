@@ -3,27 +3,41 @@
 import json
 import select
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from harness import INTEROP
 
 CLASSES = INTEROP / "target" / "classes"
+# Files that each hold a classpath.
+SHADED_HADOOP = INTEROP / "target" / "classpath.txt"
+UNSHADED_HADOOP = INTEROP / "yarn" / "target" / "classpath.txt"
 REPLY_TIMEOUT_SECONDS = 600
 
 
-def hadoop_classpath() -> str:
-    return (INTEROP / "target" / "classpath.txt").read_text().strip()
+def java_command(main_class: str, folder: Path, hadoop: Path) -> list[str]:
+    """Runs a class of the package splitplan.interop, with its temporary files in `folder`."""
+    command = ["java", "-Xmx2g", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
+    command += [f"-Djava.io.tmpdir={folder}", f"-Dhadoop.tmp.dir={folder}"]
+    # YARN's web applications use Guice, which reflects into the JDK.
+    command += ["--add-opens=java.base/java.lang=ALL-UNNAMED"]
+    return [*command, "-cp", f"{CLASSES}:{hadoop.read_text().strip()}", f"splitplan.interop.{main_class}"]
 
 
 class Jvm:
-    """One running main class of the package splitplan.interop."""
+    """One running program that answers commands."""
 
-    def __init__(self, main_class: str, *args: str, folder: Path) -> None:
+    def __init__(
+        self,
+        main_class: str,
+        *args: str,
+        folder: Path,
+        hadoop: Path = SHADED_HADOOP,
+        launcher: Sequence[str] = (),
+    ) -> None:
         self.log = folder / f"{main_class}.log"
-        command = ["java", "-Xmx2g", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
-        command += [f"-Djava.io.tmpdir={folder}", f"-Dhadoop.tmp.dir={folder}"]
-        command += ["-cp", f"{CLASSES}:{hadoop_classpath()}", f"splitplan.interop.{main_class}", *args]
+        command = [*launcher, *java_command(main_class, folder, hadoop), *args]
         with self.log.open("wb") as log:
             self._process = subprocess.Popen(
                 command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log

@@ -3,7 +3,7 @@
 import os
 import select
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import requests
@@ -28,9 +28,20 @@ def clean_environment() -> dict[str, str]:
 class Server:
     """`splitplan serve` on a free loopback port."""
 
-    def __init__(self, folder: Path, *flags: str, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, *flags: str, env: Mapping[str, str] | None = None, launcher: Sequence[str] = ()
+    ) -> None:
         self.log = folder / "server.log"
-        command = [binary(), "serve", "--listen", "127.0.0.1:0", "--data-dir", str(folder / "data"), *flags]
+        command = [
+            *launcher,
+            binary(),
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--data-dir",
+            str(folder / "data"),
+            *flags,
+        ]
         with self.log.open("wb") as log:
             self._process = subprocess.Popen(
                 command, env={**clean_environment(), **(env or {})}, stdout=subprocess.PIPE, stderr=log
