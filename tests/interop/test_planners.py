@@ -38,6 +38,10 @@ def test_nline_planner(server, hadoop, rng, tmp_path, pytestconfig):
             spec["conf"][key] = str(rng.choice([0, 1, 2, 3, rng.randint(4, 50)]))
         if rng.random() < 0.1:
             spec["max_size"] = 10
+        if rng.random() < 0.2:
+            del spec["planner"]
+            package = rng.choice(["org.apache.hadoop.mapreduce.lib.input", "org.apache.hadoop.mapred.lib"])
+            spec["conf"]["mapreduce.job.inputformat.class"] = f"{package}.NLineInputFormat"
         return spec
 
     assert_same_plans(server, hadoop.plan, map(random_spec, range(pytestconfig.option.specs)))
