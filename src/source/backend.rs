@@ -1,0 +1,136 @@
+//! The one interface that every store implements.
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use super::location::{Origin, StoreKind};
+use crate::model::{Code, Error, Result, quoted};
+
+pub(crate) type ByteStream = BoxStream<'static, Result<Bytes>>;
+pub(super) type Pages<'a> = BoxStream<'a, Result<Vec<Entry>>>;
+
+/// A store. Its errors name the path in the caller's spelling, and never an endpoint or a credential.
+#[async_trait]
+pub(super) trait Source: Send + Sync {
+    /// `None` if nothing is there.
+    async fn stat(&self, path: &str) -> Result<Option<Node>>;
+
+    /// The children of `directory` whose names start with `prefix`, and perhaps others, in any order.
+    /// A directory that is not there gives no entries or an `input_not_found` error.
+    fn list<'a>(&'a self, directory: &'a str, prefix: &'a str) -> Pages<'a>;
+
+    /// Everything below `directory`, named by relative paths, if the store can list that in one pass.
+    fn list_tree<'a>(&'a self, _directory: &'a str) -> Option<Pages<'a>> {
+        None
+    }
+
+    /// Where the first `length` bytes of a file lie. Only stores that know are asked.
+    async fn locate(&self, _path: &str, _length: u64) -> Result<Located> {
+        Ok(Located::Unknown)
+    }
+
+    /// The bytes of a range that is not empty, or `input_changed` if the file is no longer at `version`.
+    async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream>;
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub(super) name: String,
+    pub(super) node: Node,
+}
+
+#[derive(Debug)]
+pub(super) enum Node {
+    File(FileStatus),
+    Directory,
+    /// A link to a directory that holds the link.
+    Loop,
+    /// A pipe, a socket, a device or a broken link.
+    Special,
+    /// It went between being named and being looked at.
+    Vanished,
+    /// It fails the job only if the job wants it.
+    Failed(Box<Error>),
+}
+
+impl Node {
+    pub(super) fn is_directory(&self) -> bool {
+        matches!(self, Self::Directory | Self::Loop)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct FileStatus {
+    pub(super) length: u64,
+    /// 0 where files have none of their own.
+    pub(super) block_size: u64,
+    pub(super) version: String,
+}
+
+#[derive(Debug)]
+pub(super) enum Located {
+    Blocks(Vec<BlockLocation>),
+    Vanished,
+    /// The store cannot say.
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct BlockLocation {
+    pub(super) offset: u64,
+    pub(super) length: u64,
+    pub(super) hosts: Vec<String>,
+    /// `/rack/address:port` for each host, or empty.
+    pub(super) topology: Vec<String>,
+    pub(super) cached: Vec<String>,
+    pub(super) corrupt: bool,
+}
+
+pub(super) fn count_call(kind: StoreKind, operation: &'static str) {
+    metrics::counter!("splitplan_storage_calls_total", "store" => kind.label(), "operation" => operation).increment(1);
+}
+
+pub(super) fn not_found(origin: &Origin, path: &str) -> Error {
+    let path = quoted(&origin.qualify(path));
+    Error::new(Code::InputNotFound, format!("Input path does not exist: {path}. Check its spelling and letter case."))
+}
+
+pub(super) fn changed(origin: &Origin, path: &str) -> Error {
+    let path = quoted(&origin.qualify(path));
+    Error::new(
+        Code::InputChanged,
+        format!("{path} was changed or removed after it was listed. Plan the job again once nothing writes to it."),
+    )
+}
+
+/// Passes on exactly `length` bytes, or ends with `mismatch`.
+///
+/// The last chunk is held back until `chunks` has ended, so that a reader who stops at the last byte has still
+/// met any check that the store makes at the end.
+pub(super) fn exactly(chunks: ByteStream, length: u64, mismatch: Error) -> ByteStream {
+    let chunks = chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty()));
+    stream::try_unfold((chunks, length, mismatch), |(mut chunks, left, mismatch)| async move {
+        if left == 0 {
+            return Ok(None);
+        }
+        let Some(chunk) = chunks.try_next().await? else { return Err(mismatch) };
+        let Some(left) = left.checked_sub(chunk.len() as u64) else { return Err(mismatch) };
+        if left == 0 && chunks.try_next().await?.is_some() {
+            return Err(mismatch);
+        }
+        Ok(Some((chunk, (chunks, left, mismatch))))
+    })
+    .boxed()
+}
+
+/// Runs up to `limit` of `work` at once, and yields the results in order.
+pub(super) fn concurrently<'a, F>(work: impl Iterator<Item = F> + Send + 'a, limit: usize) -> BoxStream<'a, F::Output>
+where
+    F: Future<Output: Send> + Send + 'a,
+{
+    stream::iter(work).buffered(limit).boxed()
+}

@@ -1,0 +1,243 @@
+//! The operator's settings for reaching storage. Nothing here ever comes from a job.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::model::{Code, Error, Result, decode_text, quoted};
+
+/// The `--config` file.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct StorageConfig {
+    pub(super) storage: Tuning,
+    /// By the authority that paths name the cluster with.
+    pub(super) hdfs: BTreeMap<String, HdfsConfig>,
+    pub(super) s3: S3Config,
+    pub(super) gcs: GcsConfig,
+    pub(super) azure: AzureConfig,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Tuning {
+    #[serde(deserialize_with = "duration")]
+    pub(super) connect_timeout: Duration,
+    /// The longest that a store may stay silent.
+    #[serde(deserialize_with = "duration")]
+    pub(super) timeout: Duration,
+    pub(super) retries: u8,
+    /// No retry starts later than this after the first try.
+    #[serde(deserialize_with = "duration")]
+    pub(super) retry_timeout: Duration,
+    /// Calls in flight for one job's listing.
+    pub(super) concurrency: NonZeroU16,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            connect_timeout: Duration::from_secs(5),
+            timeout: Duration::from_secs(20),
+            retries: 5,
+            retry_timeout: Duration::from_secs(30),
+            concurrency: NonZeroU16::new(16).expect("not zero"),
+        }
+    }
+}
+
+impl Tuning {
+    pub(super) const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+    pub(super) const MAX_BACKOFF: Duration = Duration::from_secs(5);
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct HdfsConfig {
+    /// The NameNodes' web addresses.
+    pub(super) namenodes: Vec<Secret>,
+    pub(super) user: Option<String>,
+    /// Read for each call, so that a renewed token needs no restart.
+    pub(super) delegation_token_file: Option<PathBuf>,
+    pub(super) ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Credentials {
+    /// The store's usual variables.
+    #[default]
+    Environment,
+    Anonymous,
+    /// The keys in this file.
+    Static,
+    /// As `Environment`, and failing that the machine's metadata service.
+    Instance,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct S3Config {
+    pub(super) credentials: Credentials,
+    pub(super) endpoint: Option<Secret>,
+    pub(super) region: Option<String>,
+    pub(super) access_key_id: Option<Secret>,
+    pub(super) secret_access_key: Option<Secret>,
+    pub(super) session_token: Option<Secret>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct GcsConfig {
+    pub(super) credentials: Credentials,
+    pub(super) endpoint: Option<Secret>,
+    pub(super) service_account_file: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct AzureConfig {
+    pub(super) credentials: Credentials,
+    pub(super) endpoint: Option<Secret>,
+    /// The one account that the endpoint and the keys are for.
+    pub(super) account: Option<String>,
+    pub(super) access_key: Option<Secret>,
+    pub(super) sas_token: Option<Secret>,
+}
+
+/// Text that is never printed.
+#[derive(Clone, Deserialize)]
+pub(super) struct Secret(String);
+
+impl Secret {
+    pub(super) fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<secret>")
+    }
+}
+
+impl StorageConfig {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
+        let unusable = |cause: String| {
+            let name = quoted(&path.to_string_lossy());
+            Error::new(Code::StoreNotConfigured, format!("The config file {name} is not usable: {cause}."))
+        };
+        let bytes =
+            std::fs::read(path).map_err(|error| unusable(format!("{error}. Check the path given to --config")))?;
+        let text = decode_text(&bytes).ok_or_else(|| unusable("it is not text. Save it as UTF-8".into()))?;
+        Self::parse(&text).map_err(unusable)
+    }
+
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        let mut config: Self = toml::from_str(text).map_err(|error| describe(&error, text))?;
+        config.hdfs = config.hdfs.into_iter().map(|(name, cluster)| (name.to_ascii_lowercase(), cluster)).collect();
+        config.check()?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let Self { hdfs, s3, gcs, azure, .. } = self;
+        for (name, cluster) in hdfs {
+            if name.contains('/') {
+                return Err("an [hdfs.\"NAME\"] section is named by a URL. Name it by what follows hdfs://".into());
+            }
+            check_addresses(&format!("[hdfs.\"{name}\"] namenodes"), &cluster.namenodes)?;
+        }
+        let s3_keys = [&s3.access_key_id, &s3.secret_access_key].map(Option::is_some);
+        let azure_key = azure.access_key.is_some() || azure.sas_token.is_some();
+        let gcs_key = gcs.service_account_file.is_some();
+        let stores = [
+            (
+                "s3",
+                &s3.endpoint,
+                s3.credentials,
+                s3_keys.contains(&true),
+                s3_keys == [true; 2],
+                "access_key_id and secret_access_key",
+            ),
+            ("gcs", &gcs.endpoint, gcs.credentials, gcs_key, gcs_key, "service_account_file"),
+            ("azure", &azure.endpoint, azure.credentials, azure_key, azure_key, "access_key or sas_token"),
+        ];
+        for (section, endpoint, credentials, has_some, has_all, keys) in stores {
+            check_addresses(&format!("[{section}] endpoint"), endpoint.as_slice())?;
+            if credentials == Credentials::Static && !has_all {
+                return Err(format!("[{section}] has static credentials but lacks a key. Give {keys}"));
+            }
+            if credentials != Credentials::Static && has_some {
+                return Err(format!("[{section}] has keys that would not be used. Add credentials = \"static\""));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_addresses(key: &str, addresses: &[Secret]) -> Result<(), String> {
+    let is_web = |address: &Secret| {
+        reqwest::Url::parse(address.expose()).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+    };
+    if addresses.iter().all(is_web) {
+        return Ok(());
+    }
+    Err(format!("{key} is not a web address. Write it as http://HOST:PORT or https://HOST:PORT"))
+}
+
+/// The line and the cause, without the text at fault, which may be a secret.
+fn describe(error: &toml::de::Error, text: &str) -> String {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let line = before.matches('\n').count() + 1;
+    let message = error.message();
+    let quotes_a_value =
+        ["invalid type", "invalid value", "unknown variant"].iter().any(|start| message.starts_with(start));
+    match message.rsplit_once(", expected ") {
+        Some((_, expected)) if quotes_a_value => format!("on line {line}, expected {expected}. Correct that line"),
+        _ => format!("on line {line}, {message}. Correct that line"),
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(deserializer).ok();
+    let duration = text.and_then(|text| humantime::parse_duration(&text).ok());
+    duration
+        .filter(|duration| !duration.is_zero() && duration.as_secs() <= 24 * 60 * 60)
+        .ok_or_else(|| serde::de::Error::custom("expected a time of up to a day, such as \"30s\" or \"500ms\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn faults_name_their_line_or_key_and_never_a_value() {
+        let cases = [
+            ("[s3]\nsecret_acess_key = \"hunter2\"", "line 2, unknown field `secret_acess_key`"),
+            ("[s3]\n\nsecret_access_key = hunter2", "line 3"),
+            ("[s3]\ncredentials = \"hunter2\"", "`anonymous`"),
+            ("s3 = \"hunter2\"", "line 1"),
+            ("[s3]\nsecret_access_key = \"hunter2\"", "credentials = \"static\""),
+            ("[azure]\ncredentials = \"static\"", "access_key or sas_token"),
+            ("[hdfs.prod]\nnamenodes = [\"hunter2:9870\"]", "[hdfs.\"prod\"] namenodes"),
+            ("[hdfs.prod]\nnamenodes = \"http://hunter2\"", "line 2"),
+            ("[storage]\ntimeout = 30", "\"30s\""),
+            ("[storage]\nconcurrency = 0", "line 2"),
+        ];
+        for (text, expected) in cases {
+            let fault = StorageConfig::parse(text).unwrap_err();
+            assert!(fault.contains(expected) && !fault.contains("hunter2"), "{fault}");
+        }
+    }
+
+    #[test]
+    fn debug_output_holds_no_secret() {
+        let text = "[azure]\ncredentials = \"static\"\naccess_key = \"hunter2\"\nendpoint = \"http://hunter2\"";
+        assert!(!format!("{:?}", StorageConfig::parse(text).unwrap()).contains("hunter2"));
+    }
+}

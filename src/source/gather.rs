@@ -1,0 +1,152 @@
+//! Turns the chosen files into a `FileSet`, asking HDFS where their blocks lie.
+
+use futures::TryStreamExt;
+
+use super::backend::{BlockLocation, Located, changed, concurrently};
+use super::location::child;
+use super::rules::{ListRules, Listed, layout_of};
+use super::select::{Chosen, Selection, warning_of};
+use super::walk::Found;
+use crate::model::{BlockInfo, FileInfo, FileSet, ReplicaInfo, Result, SkipReason, Tally, Warning, Watch};
+
+/// Files added between two chances for other tasks to run.
+const BATCH: usize = 4096;
+
+pub(super) async fn gather(
+    inputs: &[Found<'_>],
+    rules: &ListRules,
+    watch: &Watch,
+    concurrency: usize,
+) -> Result<Listed> {
+    let Selection { files, skipped, warnings, .. } = Selection::of(inputs, rules, watch)?;
+    let listed = Listed { files: FileSet::default(), skipped, warnings };
+    let mut gatherer = Gatherer { inputs, rules, listed, path: String::new(), notes: Notes::default() };
+    let has_locations = |file: &Chosen| rules.locations && inputs[file.input].origin.store.kind.is_hdfs();
+
+    for batch in files.chunks(BATCH) {
+        watch.check()?;
+        let wanted = |file: &&Chosen| file.status.length > 0 && has_locations(file);
+        let each = batch.iter().filter(wanted).map(|file| async move {
+            let located = inputs[file.input].source.locate(&child(file.directory, file.name), file.status.length).await;
+            located.map_err(|error| error.at(format!("inputs[{}]", file.input)))
+        });
+        let mut answers = concurrently(each, concurrency);
+        for file in batch {
+            let located = if wanted(&file) { answers.try_next().await? } else { None };
+            gatherer.add(file, located).map_err(|error| error.at(format!("inputs[{}]", file.input)))?;
+        }
+        tokio::task::yield_now().await;
+    }
+    Ok(gatherer.finish())
+}
+
+struct Gatherer<'a> {
+    inputs: &'a [Found<'a>],
+    rules: &'a ListRules,
+    listed: Listed,
+    /// Reused for each file's qualified path.
+    path: String,
+    notes: Notes,
+}
+
+#[derive(Default)]
+struct Notes {
+    unlocated: Tally,
+    growing: Tally,
+    corrupt: Tally,
+}
+
+impl Gatherer<'_> {
+    fn add(&mut self, file: &Chosen, located: Option<Located>) -> Result<()> {
+        let origin = self.inputs[file.input].origin;
+        self.path.clear();
+        self.path.extend([&origin.prefix, file.directory, "/", file.name]);
+        let info = FileInfo {
+            path: &self.path,
+            length: file.status.length,
+            block_size: self.rules.block_sizes.of(origin.store.kind, file.status.block_size),
+            version: &file.status.version,
+            splittable: None,
+            layout: layout_of(origin.store.kind),
+        };
+        match located {
+            None => self.listed.files.push(info),
+            Some(Located::Unknown) => {
+                self.notes.unlocated.add(info.path);
+                self.listed.files.push(info)
+            }
+            Some(Located::Vanished) => {
+                self.listed.skipped.add(SkipReason::Vanished, info.path);
+                Ok(())
+            }
+            Some(Located::Blocks(blocks)) => {
+                let end = blocks.iter().try_fold(0, |end: u64, block| {
+                    end.checked_add(block.length).filter(|_| block.offset == end || end >= info.length)
+                });
+                match end {
+                    Some(end) if end > info.length => self.notes.growing.add(info.path),
+                    Some(end) if end == info.length => {}
+                    _ => return Err(changed(origin, &child(file.directory, file.name))),
+                }
+                if blocks.iter().any(|block| block.corrupt) {
+                    self.notes.corrupt.add(info.path);
+                }
+                push_located(&mut self.listed.files, info, &blocks)
+            }
+        }
+    }
+
+    fn finish(mut self) -> Listed {
+        let skipped = |reason| self.listed.skipped.0.get(&reason).cloned().unwrap_or_default();
+        let warnings = [
+            warning_of(
+                "not_a_file",
+                &skipped(SkipReason::NotAFile),
+                "Pipes, sockets, devices and broken links are in no task",
+                "Remove them, or mend the links",
+            ),
+            warning_of(
+                "files_vanished",
+                &skipped(SkipReason::Vanished),
+                "Paths that were deleted while the input was being listed are in no task",
+                "Plan again once nothing writes to the input",
+            ),
+            warning_of(
+                "locations_unavailable",
+                &self.notes.unlocated,
+                "The server does not report block locations, so splits have no hosts",
+                "Point splitplan at the NameNodes instead of a gateway",
+            ),
+            warning_of(
+                "file_being_written",
+                &self.notes.growing,
+                "Files that are still growing were planned at the length that they were listed with",
+                "Plan again once they are closed",
+            ),
+            corrupt_warning(&self.notes.corrupt),
+        ];
+        self.listed.warnings.extend(warnings.into_iter().flatten());
+        self.listed
+    }
+}
+
+pub(super) fn corrupt_warning(files: &Tally) -> Option<Warning> {
+    let found = "Files have blocks that are corrupt or missing, so their tasks will fail";
+    warning_of("corrupt_blocks", files, found, "Restore them, or leave them out of the input")
+}
+
+/// Adds a file with the part of `blocks` that lies within its length.
+pub(super) fn push_located(files: &mut FileSet, info: FileInfo, blocks: &[BlockLocation]) -> Result<()> {
+    let within = blocks.iter().filter(|block| block.offset < info.length && block.length > 0);
+    let blocks = within.map(|block| BlockInfo {
+        offset: block.offset,
+        length: block.length.min(info.length - block.offset),
+        replicas: block.hosts.iter().enumerate().map(|(index, host)| {
+            let place = block.topology.get(index).and_then(|path| path.rsplit_once('/'));
+            let rack = place.map(|(rack, _)| rack).filter(|rack| !rack.is_empty());
+            ReplicaInfo { host, rack, node: place.map(|(_, node)| node) }
+        }),
+        cached: block.cached.iter().map(String::as_str),
+    });
+    files.push_located(info, blocks)
+}

@@ -1,0 +1,254 @@
+//! Hadoop's glob syntax: `GlobExpander` for braces that hold a `/`, then `GlobPattern` for each name.
+
+use regex::Regex;
+
+/// The most text that expanding one glob may produce, whatever the number of patterns.
+const MAX_EXPANDED_BYTES: usize = 16 << 20;
+
+/// A glob that matches `literal` and nothing else.
+pub(crate) fn escape_glob(literal: &str) -> String {
+    let mut glob = String::with_capacity(literal.len());
+    for c in literal.chars() {
+        if matches!(c, '\\' | '*' | '?' | '[' | ']' | '{' | '}') {
+            glob.push('\\');
+        }
+        glob.push(c);
+    }
+    glob
+}
+
+/// Spells out every brace group that holds a `/`. `None` if that gives more than `limit` patterns.
+pub(super) fn expand_braces(glob: &str, limit: u64) -> Option<Vec<String>> {
+    let (mut done, mut pending, mut bytes) = (Vec::new(), vec![glob.to_owned()], 0);
+    while let Some(pattern) = pending.pop() {
+        let Some(Group { before, alternatives, after }) = first_group_with_slash(&pattern) else {
+            done.push(pattern);
+            continue;
+        };
+        for alternative in alternatives.iter().rev() {
+            bytes += before.len() + alternative.len() + after.len();
+            pending.push([before, alternative, after].concat());
+            if (done.len() + pending.len()) as u64 > limit || bytes > MAX_EXPANDED_BYTES {
+                return None;
+            }
+        }
+    }
+    Some(done)
+}
+
+struct Group<'a> {
+    before: &'a str,
+    alternatives: Vec<String>,
+    after: &'a str,
+}
+
+fn first_group_with_slash(pattern: &str) -> Option<Group<'_>> {
+    let (mut start, mut depth, mut has_slash) = (0, 0_usize, false);
+    let (mut alternatives, mut current) = (Vec::new(), String::new());
+    let mut chars = pattern.char_indices();
+    while let Some((at, c)) = chars.next() {
+        match (c, depth) {
+            // Hadoop uses up one level of escaping as it expands.
+            ('\\', _) => current.push(chars.next()?.1),
+            ('{', 0) => {
+                (start, depth, has_slash) = (at, 1, false);
+                alternatives.clear();
+                current.clear();
+            }
+            (_, 0) => {}
+            (',', 1) => alternatives.push(std::mem::take(&mut current)),
+            ('}', 1) if has_slash => {
+                alternatives.push(current);
+                return Some(Group { before: &pattern[..start], alternatives, after: &pattern[at + 1..] });
+            }
+            _ => {
+                depth = depth + usize::from(c == '{') - usize::from(c == '}');
+                has_slash |= c == '/';
+                current.push(c);
+            }
+        }
+    }
+    None
+}
+
+/// The part of a glob between two slashes.
+#[derive(Clone, Debug)]
+pub(super) enum Segment {
+    Name(String),
+    Wildcard(Wildcard),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Wildcard {
+    /// What every match starts with, so that a store can list less.
+    pub(super) prefix: String,
+    regex: std::sync::Arc<Regex>,
+}
+
+impl Wildcard {
+    pub(super) fn matches(&self, name: &str) -> bool {
+        self.regex.is_match(name)
+    }
+}
+
+impl Segment {
+    /// The error says what is wrong with the text.
+    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+        let mut literal = String::new();
+        let mut chars = text.chars();
+        while let Some(c) = chars.next() {
+            match c {
+                '\\' => literal.push(chars.next().ok_or(LONE_BACKSLASH)?),
+                '*' | '?' | '[' | '{' => {
+                    let regex = Regex::new(&translate(text)?).map_err(|error| match error {
+                        regex::Error::CompiledTooBig(_) => "it is too complex",
+                        _ => "a range, an escape or the nesting in it is not valid",
+                    })?;
+                    // Beside a wildcard an escape can be a class, as `\d` is.
+                    literal.truncate(text.find('\\').unwrap_or(usize::MAX).min(literal.len()));
+                    return Ok(Self::Wildcard(Wildcard { prefix: literal, regex: regex.into() }));
+                }
+                _ => literal.push(c),
+            }
+        }
+        Ok(Self::Name(literal))
+    }
+}
+
+const LONE_BACKSLASH: &str = "a `\\` has nothing to escape";
+const UNCLOSED_CLASS: &str = "a `[` is never closed";
+
+/// The regular expression that Hadoop builds, respelled where RE2/J and the regex crate differ.
+fn translate(glob: &str) -> Result<String, &'static str> {
+    let mut regex = String::from("(?s)^(?:");
+    let (mut braces, mut in_class, mut previous) = (0_usize, false, '\0');
+    let mut chars = glob.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' => push_escape(&mut regex, chars.next().ok_or(LONE_BACKSLASH)?),
+            '*' => regex.push_str(".*"),
+            '?' => regex.push('.'),
+            '{' => {
+                braces += 1;
+                regex.push_str("(?:");
+            }
+            ',' if braces > 0 => regex.push('|'),
+            '}' if braces > 0 => {
+                braces -= 1;
+                regex.push(')');
+            }
+            '[' if in_class => return Err(UNCLOSED_CLASS),
+            '[' | ']' => {
+                in_class = c == '[';
+                regex.push(c);
+            }
+            '!' | '^' if in_class && previous == '[' => regex.push('^'),
+            '-' if in_class && previous != '-' => regex.push('-'),
+            _ => push_literal(&mut regex, c),
+        }
+        previous = c;
+    }
+    match (in_class, braces) {
+        (true, _) => Err(UNCLOSED_CLASS),
+        (_, 1..) => Err("a `{` is never closed"),
+        _ => Ok(regex + ")$"),
+    }
+}
+
+fn push_escape(regex: &mut String, c: char) {
+    match c {
+        'd' => regex.push_str("[0-9]"),
+        'D' => regex.push_str("[^0-9]"),
+        'w' => regex.push_str("[0-9A-Za-z_]"),
+        'W' => regex.push_str("[^0-9A-Za-z_]"),
+        's' => regex.push_str(r"[\t\n\f\r ]"),
+        'S' => regex.push_str(r"[^\t\n\f\r ]"),
+        _ if c.is_ascii_alphanumeric() => regex.extend(['\\', c]),
+        _ => push_literal(regex, c),
+    }
+}
+
+fn push_literal(regex: &mut String, c: char) {
+    regex.push_str(&regex::escape(c.encode_utf8(&mut [0; 4])));
+}
+
+/// The order of glob matches: Hadoop compares the percent-encoded paths as Java strings.
+pub(super) fn sort_key(path: &str) -> Vec<u16> {
+    let mut key = Vec::with_capacity(path.len());
+    for c in path.chars() {
+        if c.is_control() || c.is_whitespace() || "\"#%<>?[\\]^`{|}".contains(c) {
+            key.extend(
+                c.encode_utf8(&mut [0; 4])
+                    .bytes()
+                    .flat_map(|byte| percent_encoding::percent_encode_byte(byte).encode_utf16()),
+            );
+        } else {
+            key.extend_from_slice(c.encode_utf16(&mut [0; 2]));
+        }
+    }
+    key
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(glob: &str, name: &str) -> bool {
+        match Segment::parse(glob).unwrap() {
+            Segment::Name(literal) => literal == name,
+            Segment::Wildcard(wildcard) => name.starts_with(&wildcard.prefix) && wildcard.matches(name),
+        }
+    }
+
+    #[test]
+    fn names_match_as_in_hadoop() {
+        let cases = [
+            ("**", "a\nb", ""),
+            ("a?c", "a日c", "ac"),
+            ("[a-c]x", "bx", "dx"),
+            ("[!a]", "b", "a"),
+            ("[^a]", "^", "a"),
+            ("[a&&b]", "&", "c"),
+            ("{a,b{c,d},}x", "bdx", "bx"),
+            ("{a,}x", "x", "aax"),
+            ("a}*", "a}b", "ab"),
+            ("a.(b)+|$^*", "a.(b)+|$^", "ax(b)+|$^"),
+            (r"p\d*", "p7x", "pd"),
+            (r"\d", "d", "7"),
+            (r"x\[1\]*", "x[1].csv", "x1.csv"),
+            (r"{a\,b}", "a,b", "a"),
+        ];
+        for (glob, hit, miss) in cases {
+            assert!(matches(glob, hit), "{glob} {hit}");
+            assert!(miss.is_empty() || !matches(glob, miss), "{glob} {miss}");
+        }
+    }
+
+    #[test]
+    fn broken_globs_are_refused() {
+        for glob in ["[a", "{a,b", "a\\", "[z-a]", "[]", "[[a]]"] {
+            assert!(Segment::parse(glob).is_err(), "{glob}");
+        }
+    }
+
+    #[test]
+    fn only_braces_with_a_slash_are_spelled_out() {
+        let expand = |glob| expand_braces(glob, 100).unwrap();
+        assert_eq!(expand("/{a,b}/c"), ["/{a,b}/c"]);
+        assert_eq!(expand("/{x,y}/{a/b,c{d,e},{f/g,h}}"), ["/{x,y}/a/b", "/{x,y}/c{d,e}", "/{x,y}/f/g", "/{x,y}/h"]);
+        assert_eq!(expand_braces(&"{a/,b/}".repeat(64), 10_000), None);
+    }
+
+    #[test]
+    fn an_escaped_name_matches_itself() {
+        let name = r"a*?[1]{x,y}\d";
+        assert!(matches!(Segment::parse(&escape_glob(name)), Ok(Segment::Name(literal)) if literal == name));
+    }
+
+    #[test]
+    fn matches_sort_by_their_encoded_paths() {
+        let mut paths = ["a/f", "a b", "a-b/f", "a!", "a[", "a0"];
+        paths.sort_by_key(|path| sort_key(path));
+        assert_eq!(paths, ["a!", "a b", "a[", "a-b/f", "a/f", "a0"]);
+    }
+}

@@ -1,0 +1,214 @@
+//! The local disk, through `std::fs` on blocking threads.
+
+mod fence;
+
+use std::fs::{self, DirEntry, File, Metadata, ReadDir};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use tokio::task::spawn_blocking;
+
+pub(super) use self::fence::Fence;
+use self::fence::{Resolved, is_missing};
+use super::backend::{ByteStream, Entry, FileStatus, Node, Pages, Source, changed, count_call, not_found};
+use super::location::{Origin, StoreKind, child};
+use crate::model::{Code, Error, MIB, Result, quoted};
+
+/// Entries looked at between two chances to stop.
+const PAGE: usize = 1000;
+const CHUNK: u64 = MIB;
+
+#[derive(Clone)]
+pub(super) struct LocalDisk {
+    fence: Arc<Fence>,
+}
+
+#[async_trait]
+impl Source for LocalDisk {
+    async fn stat(&self, path: &str) -> Result<Option<Node>> {
+        count_call(StoreKind::Local, "stat");
+        let (disk, path) = (self.clone(), path.to_owned());
+        spawn_blocking(move || Ok(disk.look(&path)?.map(|(_, metadata)| node_of(&metadata)))).await?
+    }
+
+    fn list<'a>(&'a self, directory: &'a str, prefix: &'a str) -> Pages<'a> {
+        count_call(StoreKind::Local, "list");
+        let scan = Scan { disk: self.clone(), directory: directory.into(), prefix: prefix.into(), entries: None };
+        stream::try_unfold(Some(scan), |scan| async move {
+            let Some(scan) = scan else { return Ok(None) };
+            spawn_blocking(move || scan.next_page()).await?.map(Some)
+        })
+        .boxed()
+    }
+
+    async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream> {
+        count_call(StoreKind::Local, "read");
+        let (disk, path, version) = (self.clone(), path.to_owned(), version.to_owned());
+        // Most reads fit one chunk, and so cost one trip to a blocking thread.
+        let (first, reader) = spawn_blocking(move || disk.open(path, version, range)?.next_chunk()).await??;
+        let rest = stream::try_unfold(reader, |reader| async move {
+            let Some(reader) = reader else { return Ok(None) };
+            spawn_blocking(move || reader.next_chunk()).await?.map(Some)
+        });
+        Ok(stream::iter([Ok(first)]).chain(rest).boxed())
+    }
+}
+
+impl LocalDisk {
+    pub(super) fn new(fence: Fence) -> Self {
+        Self { fence: Arc::new(fence) }
+    }
+
+    /// Where `path` really is, and what is there.
+    fn look(&self, path: &str) -> Result<Option<(PathBuf, Metadata)>> {
+        match self.fence.resolve(Path::new(path)).map_err(|error| failure(path, &error))? {
+            Resolved::Missing(_) => Ok(None),
+            Resolved::Real(real) => match fs::symlink_metadata(&real) {
+                Ok(metadata) => Ok(Some((real, metadata))),
+                Err(error) if is_missing(&error) => Ok(None),
+                Err(error) => Err(failure(path, &error)),
+            },
+            Resolved::Outside => Err(Error::new(
+                Code::PathNotAllowed,
+                format!(
+                    "{} leads through a symbolic link to outside the places that this server may read. Remove the link, or start the server with --allow for its target.",
+                    named(path)
+                ),
+            )),
+        }
+    }
+
+    fn follow_link(&self, link: &str) -> Result<Node> {
+        let Some((target, metadata)) = self.look(link)? else { return Ok(Node::Special) };
+        let is_in_target = |above: &Path| fs::canonicalize(above).is_ok_and(|above| above.starts_with(&target));
+        if metadata.is_dir() && Path::new(link).ancestors().skip(1).any(is_in_target) {
+            return Ok(Node::Loop);
+        }
+        Ok(node_of(&metadata))
+    }
+
+    fn open(&self, path: String, version: String, range: Range<u64>) -> Result<Reader> {
+        // Looking first keeps a pipe that took the file's place from blocking the open.
+        let found = self.look(&path)?.filter(|(_, metadata)| metadata.is_file());
+        let (real, seen) = found.ok_or_else(|| changed(&Origin::local(), &path))?;
+        let failed = |error| failure(&path, &error);
+        let mut file = File::open(real).map_err(failed)?;
+        let opened = file.metadata().map_err(failed)?;
+        if (opened.dev(), opened.ino()) != (seen.dev(), seen.ino()) {
+            return Err(changed(&Origin::local(), &path));
+        }
+        file.seek(SeekFrom::Start(range.start)).map_err(failed)?;
+        Ok(Reader { file, path, version, left: range.end - range.start })
+    }
+}
+
+/// A directory being listed.
+struct Scan {
+    disk: LocalDisk,
+    directory: String,
+    prefix: String,
+    entries: Option<ReadDir>,
+}
+
+impl Scan {
+    /// A page, and the scan again unless it is over.
+    fn next_page(mut self) -> Result<(Vec<Entry>, Option<Self>)> {
+        let mut entries = self.entries.take().map_or_else(|| self.open(), Ok)?;
+        let mut page = Vec::new();
+        for _ in 0..PAGE {
+            let Some(entry) = entries.next() else { return Ok((page, None)) };
+            let entry = entry.map_err(|error| self.failure(&error))?;
+            if self.prefix.is_empty() || entry.file_name().as_encoded_bytes().starts_with(self.prefix.as_bytes()) {
+                page.push(self.describe(&entry));
+            }
+        }
+        Ok((page, Some(Self { entries: Some(entries), ..self })))
+    }
+
+    fn open(&self) -> Result<ReadDir> {
+        let (real, _) = self.disk.look(&self.directory)?.ok_or_else(|| not_found(&Origin::local(), &self.directory))?;
+        fs::read_dir(real).map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &io::Error) -> Error {
+        if is_missing(error) { not_found(&Origin::local(), &self.directory) } else { failure(&self.directory, error) }
+    }
+
+    fn describe(&self, entry: &DirEntry) -> Entry {
+        let (name, node) = match entry.file_name().into_string() {
+            Ok(name) => {
+                let node = match entry.metadata() {
+                    Ok(metadata) if metadata.is_symlink() => self.disk.follow_link(&child(&self.directory, &name)),
+                    Ok(metadata) => Ok(node_of(&metadata)),
+                    Err(error) if is_missing(&error) => Ok(Node::Vanished),
+                    Err(error) => Err(failure(&child(&self.directory, &name), &error)),
+                };
+                (name, node)
+            }
+            Err(bytes) => {
+                let name = bytes.to_string_lossy().into_owned();
+                let detail = format!(
+                    "The name of {} is not UTF-8, so no manifest could hold it. Rename it, or leave it out with a glob.",
+                    named(&child(&self.directory, &name))
+                );
+                (name, Err(Error::new(Code::UnsupportedName, detail)))
+            }
+        };
+        Entry { name, node: node.unwrap_or_else(|error| Node::Failed(error.into())) }
+    }
+}
+
+/// A range being read.
+struct Reader {
+    file: File,
+    path: String,
+    version: String,
+    left: u64,
+}
+
+impl Reader {
+    /// A chunk, and the reader again unless the range is over.
+    fn next_chunk(mut self) -> Result<(Bytes, Option<Self>)> {
+        let wanted = self.left.min(CHUNK);
+        let mut chunk = Vec::with_capacity(wanted as usize);
+        let read = (&self.file).take(wanted).read_to_end(&mut chunk);
+        let metadata = read.and_then(|_| self.file.metadata()).map_err(|error| failure(&self.path, &error))?;
+        if chunk.len() as u64 != wanted || version_of(&metadata) != self.version {
+            return Err(changed(&Origin::local(), &self.path));
+        }
+        self.left -= wanted;
+        Ok((chunk.into(), (self.left > 0).then_some(self)))
+    }
+}
+
+fn node_of(metadata: &Metadata) -> Node {
+    if metadata.is_file() {
+        Node::File(FileStatus { length: metadata.len(), block_size: 0, version: version_of(metadata) })
+    } else if metadata.is_dir() {
+        Node::Directory
+    } else {
+        Node::Special
+    }
+}
+
+fn version_of(metadata: &Metadata) -> String {
+    format!("{}-{}.{:09}", metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+}
+
+fn named(path: &str) -> String {
+    quoted(&Origin::local().qualify(path))
+}
+
+fn failure(path: &str, error: &io::Error) -> Error {
+    let (code, cure) = match error.kind() {
+        io::ErrorKind::PermissionDenied => (Code::StorageDenied, "Let the user that runs splitplan read it"),
+        _ => (Code::StorageFailed, "Check the disk or the mount, then try again"),
+    };
+    Error::new(code, format!("{} cannot be read: {error}. {cure}.", named(path)))
+}

@@ -1,0 +1,246 @@
+//! Paths as Hadoop writes them. They are not URLs: `%`, `#` and `?` are never decoded.
+//!
+//! Within a store a path is `/a/b`, and the root is the empty string, so that a child is always `{path}/{name}`.
+
+use std::fmt;
+
+use crate::model::{Code, Error, Result, quoted};
+
+const SCHEMES: &str = "file:, hdfs://, webhdfs://, swebhdfs://, s3://, s3a://, gs://, abfs:// or abfss://";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum StoreKind {
+    Local,
+    Hdfs,
+    WebHdfs,
+    SecureWebHdfs,
+    S3,
+    Gcs,
+    Azure,
+}
+
+impl StoreKind {
+    pub(super) fn of_scheme(scheme: &str) -> Option<Self> {
+        Some(match scheme.to_ascii_lowercase().as_str() {
+            "file" => Self::Local,
+            "hdfs" => Self::Hdfs,
+            "webhdfs" => Self::WebHdfs,
+            "swebhdfs" => Self::SecureWebHdfs,
+            "s3" | "s3a" => Self::S3,
+            "gs" => Self::Gcs,
+            "abfs" | "abfss" => Self::Azure,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn is_hdfs(self) -> bool {
+        matches!(self, Self::Hdfs | Self::WebHdfs | Self::SecureWebHdfs)
+    }
+
+    /// The `store` label of the storage metrics.
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Local => "local",
+            Self::Hdfs | Self::WebHdfs | Self::SecureWebHdfs => "hdfs",
+            Self::S3 => "s3",
+            Self::Gcs => "gcs",
+            Self::Azure => "azure",
+        }
+    }
+}
+
+/// One disk, cluster, bucket or container, however its scheme is spelled.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Store {
+    pub(super) kind: StoreKind,
+    pub(super) authority: String,
+}
+
+/// A store as the caller spelled it.
+#[derive(Clone, Debug)]
+pub(super) struct Origin {
+    pub(super) store: Store,
+    /// What goes before a path: `file:` or `s3a://bucket`.
+    pub(super) prefix: String,
+}
+
+impl Origin {
+    pub(super) fn local() -> Self {
+        Self { store: Store { kind: StoreKind::Local, authority: String::new() }, prefix: "file:".into() }
+    }
+
+    /// Takes the scheme and authority off `text`, and returns the rest as it was written.
+    pub(super) fn split<'a>(text: &'a str, default_fs: Option<&str>) -> Result<(Self, &'a str)> {
+        let default = || default_fs.map(str::trim).filter(|name| !name.is_empty()).map(Self::of_default_fs).transpose();
+        if text.contains('\0') {
+            return Err(invalid("A path cannot hold a NUL character. Remove it."));
+        }
+        if text.starts_with('/') {
+            return Ok((default()?.unwrap_or_else(Self::local), text));
+        }
+        let Some((scheme, rest)) = split_scheme(text) else {
+            return Err(invalid(format!(
+                "{} is not an absolute path. Start it with / or with {SCHEMES}.",
+                quoted(text)
+            )));
+        };
+        let kind = StoreKind::of_scheme(scheme).ok_or_else(|| {
+            invalid(format!("{} is not a scheme that splitplan can list. Use {SCHEMES}.", quoted(scheme)))
+        })?;
+        let (authority, path) = match rest.strip_prefix("//") {
+            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+            None if rest.starts_with('/') => ("", rest),
+            None => return Err(invalid(format!("{} is not an absolute path. Put / after the scheme.", quoted(text)))),
+        };
+        let origin = match (kind, authority) {
+            (StoreKind::Local, "" | "localhost") => Self::local(),
+            (StoreKind::Local, _) => {
+                return Err(invalid("After `file://` comes a host name. Write a local path as file:///path or /path."));
+            }
+            (_, "") => default()?.filter(|origin| origin.store.kind == kind).ok_or_else(|| {
+                let text = quoted(text);
+                invalid(format!("{text} names no cluster or bucket. Write {scheme}://NAME/path, or set fs.defaultFS."))
+            })?,
+            _ => Self::remote(kind, scheme, authority)?,
+        };
+        Ok((origin, path))
+    }
+
+    fn of_default_fs(name: &str) -> Result<Self> {
+        let unusable = |error: Error| {
+            invalid(format!("The path needs fs.defaultFS to name its store, and that is not usable. {error}"))
+        };
+        Self::split(name, None).map(|(origin, _)| origin).map_err(unusable)
+    }
+
+    /// The errors leave the authority out, because people put keys there.
+    fn remote(kind: StoreKind, scheme: &str, authority: &str) -> Result<Self> {
+        let plain = |name: &str, extra: &str| {
+            name.starts_with(|c: char| c != '.')
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c) || extra.contains(c))
+        };
+        let (valid, form) = match kind {
+            StoreKind::Azure => (
+                authority.split_once('@').is_some_and(|(container, host)| plain(container, "$") && plain(host, "")),
+                "CONTAINER@ACCOUNT.dfs.core.windows.net",
+            ),
+            StoreKind::S3 | StoreKind::Gcs => (plain(authority, ""), "BUCKET"),
+            _ => (plain(authority, ":[]"), "HOST:PORT"),
+        };
+        let scheme = scheme.to_ascii_lowercase();
+        if !valid {
+            return Err(invalid(format!(
+                "The path must start with {scheme}://{form}/, with no wildcard, user or key in that part. Credentials and endpoints go in the --config file."
+            )));
+        }
+        let is_bucket = matches!(kind, StoreKind::S3 | StoreKind::Gcs);
+        let name = if is_bucket { authority.to_owned() } else { authority.to_ascii_lowercase() };
+        Ok(Self { store: Store { kind, authority: name }, prefix: format!("{scheme}://{authority}") })
+    }
+
+    /// `path` as Hadoop prints it.
+    pub(super) fn qualify(&self, path: &str) -> String {
+        format!("{}{}", self.prefix, if path.is_empty() { "/" } else { path })
+    }
+}
+
+/// `("s3a", "//bucket/key")`, if `text` starts with a scheme.
+pub(super) fn split_scheme(text: &str) -> Option<(&str, &str)> {
+    text.split_once(':').filter(|(scheme, _)| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    })
+}
+
+/// One path in one store, with no wildcards.
+#[derive(Clone, Debug)]
+pub(crate) struct Location {
+    pub(super) origin: Origin,
+    pub(super) path: String,
+}
+
+impl Location {
+    pub(crate) fn parse(text: &str, default_fs: Option<&str>) -> Result<Self> {
+        let (origin, path) = Origin::split(text, default_fs)?;
+        Ok(Self { origin, path: normalize(path) })
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.origin.store.kind == StoreKind::Local
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.origin.qualify(&self.path))
+    }
+}
+
+/// Drops empty and `.` parts and applies `..` to the text alone, as Hadoop's `Path` does.
+fn normalize(path: &str) -> String {
+    let mut normal = String::with_capacity(path.len());
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => normal.truncate(split_last(&normal).0.len()),
+            _ => normal.extend(["/", name]),
+        }
+    }
+    normal
+}
+
+/// The directory and the name of `path`.
+pub(super) fn split_last(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+pub(super) fn child(directory: &str, name: &str) -> String {
+    [directory, "/", name].concat()
+}
+
+/// Whether `path` is `root` or lies below it. `/data2` is not within `/data`.
+pub(super) fn is_within(path: &str, root: &str) -> bool {
+    path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn invalid(detail: impl Into<String>) -> Error {
+    Error::new(Code::InvalidPath, detail)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_print_as_hadoop_prints_them() {
+        let cases = [
+            ("/a//b/./c/../d/", None, "file:/a/b/d"),
+            ("file:///a b", None, "file:/a b"),
+            ("file://localhost/../..", None, "file:/"),
+            ("/a", Some("file:///"), "file:/a"),
+            ("/a", Some("hdfs://nn:8020"), "hdfs://nn:8020/a"),
+            ("hdfs:///a", Some("hdfs://prod/"), "hdfs://prod/a"),
+            ("file:/a", Some("viewfs://cluster"), "file:/a"),
+            ("s3a://bucket", None, "s3a://bucket/"),
+            ("s3://bucket/t=10%3A00/a#b?c", None, "s3://bucket/t=10%3A00/a#b?c"),
+            ("abfss://c@acct.dfs.core.windows.net/x", None, "abfss://c@acct.dfs.core.windows.net/x"),
+        ];
+        for (text, default_fs, printed) in cases {
+            assert_eq!(Location::parse(text, default_fs).unwrap().to_string(), printed);
+        }
+    }
+
+    #[test]
+    fn paths_that_name_no_place_are_refused() {
+        for text in ["", "a/b", "file:a", "file://host/a", "hdfs:///a", "ftp://h/a", "s3://*/a", "s3://../a", "/a\0"] {
+            assert_eq!(Location::parse(text, None).unwrap_err().code, Code::InvalidPath, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_key_in_a_path_is_not_echoed() {
+        for text in ["s3a://AKIA:hunter2@bucket/a", "s3a://AKIA:hunter2/x@bucket/a", "webhdfs://me:hunter2@nn/a"] {
+            assert!(!Location::parse(text, None).unwrap_err().detail.contains("hunter2"));
+        }
+    }
+}

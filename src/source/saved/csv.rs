@@ -1,0 +1,171 @@
+//! A table of paths and sizes, as a spreadsheet or a query exports it.
+
+use std::sync::LazyLock;
+
+use csv::StringRecord;
+use regex::Regex;
+
+use super::lines::{is_noise, numbered, pattern};
+use super::{Row, RowKind, Size, Table, unreadable};
+use crate::model::{Code, Error, Result};
+use crate::source::location::StoreKind;
+
+/// Headings in lower case, without spaces or punctuation. The first path heading that is present is used.
+const PATH_HEADINGS: [&str; 5] = ["path", "key", "filepath", "file", "filename"];
+const SIZE_HEADINGS: [&str; 6] = ["length", "size", "bytes", "sizebytes", "sizeinbytes", "filesize"];
+
+static TOTAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^((grand )?totals?|sum)(:[^/]*| \([^/]*\))?$"));
+static GROUPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[1-9]\d{0,2}([,.'’_\s]\d{3})+([.,]00?)?$"));
+
+struct Columns {
+    separator: u8,
+    headings: Vec<String>,
+    path: usize,
+    sizes: Vec<usize>,
+}
+
+pub(super) fn read(text: &str, table: &mut Table) -> Result<()> {
+    let (header, columns) = numbered(text).find_map(|(_, line)| Some((line, Columns::parse(line)?))).ok_or_else(|| {
+        let detail = "The listing has no header row. Put one at line 1 that names a `path` or `key` column and a `length`, `size` or `bytes` column, parted by commas, semicolons or tabs.";
+        Error::new(Code::InvalidListing, detail)
+    })?;
+    let start = header.as_ptr().addr() - text.as_ptr().addr();
+    let fail = |offset: usize, fault: &str| {
+        let blank = text[offset..].len() - text[offset..].trim_start_matches(['\r', '\n']).len();
+        let through_first_character = text.ceil_char_boundary(offset + blank + 1);
+        let number = numbered(&text[..through_first_character]).count();
+        unreadable(number, numbered(text).nth(number - 1).map_or("", |(_, line)| line), fault)
+    };
+
+    let mut reader = columns.reader(&text[start..]);
+    let (mut record, mut total) = (StringRecord::new(), 0_u64);
+    // Rows above the header, as sorting the file leaves them, must not pass for a title.
+    for (number, line) in numbered(text).take_while(|(_, line)| line.as_ptr() != header.as_ptr()) {
+        let is_row = line.contains(char::from(columns.separator))
+            && columns.reader(line).read_record(&mut record).is_ok()
+            && columns.row(&record, 0).is_ok_and(|row| row.is_some_and(|row| row.path.contains(['/', '.'])));
+        if is_row {
+            return Err(unreadable(number, line, "it is a row above the header. Move the header to the top"));
+        }
+    }
+    loop {
+        let offset = start + reader.position().byte() as usize;
+        if !reader.read_record(&mut record).map_err(|_| fail(offset, "it is not CSV. Correct or remove it"))? {
+            return Ok(());
+        }
+        let raw = &text[offset..start + reader.position().byte() as usize];
+        if record.as_slice().contains(['\r', '\n']) && raw.matches('"').count() % 2 == 1 {
+            return Err(fail(offset, UNCLOSED_QUOTE));
+        }
+        match columns.row(&record, total) {
+            Ok(Some(row)) => {
+                total = total.saturating_add(row.size.bytes);
+                table.push(row)?;
+            }
+            Err(fault) if record.len() > 1 || !is_noise(raw.trim()) => return Err(fail(offset, fault)),
+            Ok(None) | Err(_) => {}
+        }
+    }
+}
+
+const UNCLOSED_QUOTE: &str = "a quote is not closed on its line. Close it, and double any quote inside a name";
+
+fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
+}
+
+fn heading(cell: &str) -> String {
+    cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl Columns {
+    fn parse(line: &str) -> Option<Self> {
+        // Making a reader is costly, and most lines can be ruled out without one.
+        let letters = heading(line);
+        SIZE_HEADINGS.iter().find(|name| letters.contains(*name))?;
+        b",;\t|".iter().find_map(|&separator| {
+            let headings: Vec<_> = reader(line, separator).records().next()?.ok()?.iter().map(heading).collect();
+            let path = PATH_HEADINGS.iter().find_map(|name| headings.iter().position(|heading| heading == name))?;
+            let sizes: Vec<_> = (0..headings.len()).filter(|&at| SIZE_HEADINGS.contains(&&*headings[at])).collect();
+            (!sizes.is_empty()).then_some(Self { separator, headings, path, sizes })
+        })
+    }
+
+    fn reader<'a>(&self, text: &'a str) -> csv::Reader<&'a [u8]> {
+        reader(text, self.separator)
+    }
+
+    /// `None` for a blank row, a header or a row of totals. `total` is the sum of the sizes above.
+    fn row(&self, record: &StringRecord, total: u64) -> Result<Option<Row<'static>>, &'static str> {
+        let cell = |at: usize| unpadded(record.get(at).unwrap_or_default());
+        let is_filled = |cell: &str| !cell.trim().is_empty();
+        let path = cell(self.path);
+        let size = self.size(cell(self.sizes[0]).trim());
+        let is_header = || [self.path, self.sizes[0]].iter().all(|&at| heading(cell(at)) == self.headings[at]);
+        if !record.iter().any(is_filled) || (size.is_err() && is_header()) {
+            return Ok(None);
+        }
+        if TOTAL.is_match(path.trim()) || (!is_filled(path) && record.iter().any(|cell| TOTAL.is_match(cell.trim()))) {
+            return match size {
+                Ok(size) if size.bytes != total && !size.rounded => Err(
+                    "it reads as a total, but the sizes above add up to another. Remove it or, if it is a file, give its whole path",
+                ),
+                _ => Ok(None),
+            };
+        }
+        if record.iter().skip(self.headings.len()).any(is_filled) {
+            return Err("it has more cells than the header. Put quotes around a cell that holds the separator");
+        }
+        if !is_filled(path) {
+            let is_total = size.is_ok_and(|size| size.bytes == total);
+            return if is_total { Ok(None) } else { Err("its path is empty. Fill it in, or remove the row") };
+        }
+        if path.contains(['\r', '\n']) {
+            return Err(UNCLOSED_QUOTE);
+        }
+        if path.trim_end().ends_with('/') || self.says_directory(record) {
+            return Ok(Some(Row::new(path.to_owned(), RowKind::Root, StoreKind::Hdfs, size.unwrap_or_default())));
+        }
+        let size = size?;
+        if !self.sizes[1..].iter().all(|&at| self.size(cell(at).trim()).is_ok_and(|other| other.bytes == size.bytes)) {
+            return Err("it has two columns of sizes, and they differ. Rename the one that is not the length in bytes");
+        }
+        Ok(Some(Row::new(path.to_owned(), RowKind::File, StoreKind::Hdfs, size)))
+    }
+
+    fn says_directory(&self, record: &StringRecord) -> bool {
+        self.headings.iter().zip(record).any(|(name, cell)| match name.as_str() {
+            "type" | "kind" => matches!(heading(cell).as_str(), "d" | "dir" | "directory" | "folder"),
+            "isdir" | "isdirectory" => matches!(heading(cell).as_str(), "true" | "yes" | "1"),
+            _ => false,
+        })
+    }
+
+    fn size(&self, text: &str) -> Result<Size, &'static str> {
+        if let Some(size) = Size::exact(text) {
+            return Ok(size);
+        }
+        let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text);
+        let size = if GROUPED.is_match(text) {
+            // `1.500` is 1500 in one country and 1.5 in another. A file parted by commas has no decimal comma.
+            let marks: String = whole.chars().filter(|c| !c.is_ascii_digit()).collect();
+            if whole == text && (marks == "." || (marks == "," && self.separator != b',')) {
+                return Err("its size could be thousands or a fraction. Write it as plain digits");
+            }
+            let is_one_mark = marks.chars().all(|mark| marks.starts_with(mark));
+            Size::exact(&whole.replace(|c: char| !c.is_ascii_digit(), "")).filter(|_| is_one_mark)
+        } else if let Some(unit) = text.find(char::is_alphabetic) {
+            Size::with_unit(text[..unit].trim_end(), &text[unit..])
+        } else {
+            Size::exact(whole)
+        };
+        size.ok_or("its size is not a whole number of bytes up to 2^63-1. Write it as plain digits")
+    }
+}
+
+/// In `a, "b"` the reader leaves the second cell its space and its quotes.
+fn unpadded(cell: &str) -> &str {
+    let trimmed = cell.trim_start();
+    let unquoted = trimmed.trim_end().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    unquoted.filter(|_| trimmed.len() < cell.len()).unwrap_or(trimmed)
+}

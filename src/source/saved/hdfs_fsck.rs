@@ -1,0 +1,139 @@
+//! `hdfs fsck -files -blocks -locations -racks`:
+//!
+//! ```text
+//! /logs/a.txt 200 bytes, replicated: replication=2, 1 block(s):  OK
+//! 0. BP-1-10.0.0.1-1:blk_1073741825_1001 len=200 Live_repl=2  [/r1/10.0.0.5:9866, /r2/10.0.0.6:9866]
+//! ```
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::lines::{Layout, numbered, pattern};
+use super::{Row, RowKind, Size, Table, unreadable};
+use crate::model::{Result, Warning};
+use crate::source::backend::BlockLocation;
+use crate::source::location::StoreKind;
+
+static FILE_TAIL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:replicated: replication=\d+, |erasure-coded: policy=(\S+), )?(\d+) block\(s\)(, OPENFORWRITE)?:")
+});
+static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*\d+\. \S*blk_.* len="));
+/// What fsck says of a file's health, and of itself.
+static REMARK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^\s*(Under Construction Block:|OK\s*$|Connecting to namenode|FSCK started|(/.*:\s+)?(CORRUPT block|MISSING \d+ blocks|Under replicated|Replica placement policy))",
+    )
+});
+static RESEMBLES_ROW: LazyLock<Regex> = LazyLock::new(|| pattern(r" bytes, | block\(s\)| len="));
+
+const LAYOUT: Layout = Layout { command: "hdfs fsck -files -blocks -locations -racks", resembles_row: &RESEMBLES_ROW };
+
+/// A file whose block lines are being read.
+struct OpenFile<'a> {
+    row: Row<'a>,
+    line: (usize, &'a str),
+    expected_blocks: usize,
+    /// How many blocks' worth of data a listed block holds: more than one when erasure-coded.
+    data_units: u64,
+    being_written: bool,
+}
+
+pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>, default_block_size: u64) -> Result<()> {
+    let has_blocks = numbered(text).any(|(_, line)| BLOCK.is_match(line));
+    let close = |file: Option<OpenFile<'a>>, table: &mut Table<'a>| {
+        file.map_or(Ok(()), |file| table.push(file.finish(has_blocks, default_block_size)?))
+    };
+    let (mut file, mut in_summary) = (None::<OpenFile>, false);
+    for (number, line) in numbered(text) {
+        if let Some(found) = BLOCK.find(line) {
+            let block = file.as_mut().and_then(|file| file.add_block(&line[found.end()..]));
+            block.ok_or_else(|| {
+                unreadable(number, line, "it is not a block of the file above it. Save the report again")
+            })?;
+        } else if let Some(next) = OpenFile::parse(number, line) {
+            close(file.replace(next), table)?;
+            in_summary = false;
+        } else if let Some(path) = line.trim().strip_suffix(" <dir>") {
+            close(file.take(), table)?;
+            let kind = if table.rows.is_empty() { RowKind::Root } else { RowKind::Directory };
+            table.push(Row::new(path, kind, StoreKind::Hdfs, Size::default()))?;
+            in_summary = false;
+        } else if line.trim_start_matches(['.', ' ']).starts_with("Status: ") {
+            in_summary = true;
+        } else if line.contains("(Files currently being written: ") {
+            table.warnings.push(Warning::new(
+                "file_being_written",
+                "The report leaves out files that were open for writing. Run fsck with -openforwrite to plan them too.",
+            ));
+        } else if !REMARK.is_match(line) {
+            LAYOUT.pass_over(number, line, !in_summary && (file.is_some() || !table.rows.is_empty()))?;
+        }
+    }
+    close(file, table)?;
+    if table.rows.is_empty() { Err(LAYOUT.no_rows(text)) } else { Ok(()) }
+}
+
+impl<'a> OpenFile<'a> {
+    fn parse(number: usize, line: &'a str) -> Option<Self> {
+        let (head, tail) = line.trim_start().rsplit_once(" bytes, ")?;
+        let (path, length) = head.rsplit_once(' ').filter(|(path, _)| path.starts_with('/'))?;
+        let tail = FILE_TAIL.captures(tail)?;
+        // A policy is named as `RS-6-3-1024k`: data units, parity units, cell size.
+        let data_units = match tail.get(1) {
+            Some(policy) => policy.as_str().rsplit('-').nth(2)?.parse().ok().filter(|&units| units > 0)?,
+            None => 1,
+        };
+        Some(Self {
+            row: Row::new(path, RowKind::File, StoreKind::Hdfs, Size::exact(length)?),
+            line: (number, line),
+            expected_blocks: tail[2].parse().ok()?,
+            data_units,
+            being_written: tail.get(3).is_some(),
+        })
+    }
+
+    fn covered(&self) -> u64 {
+        self.row.blocks.last().map_or(0, |last| last.offset.saturating_add(last.length))
+    }
+
+    /// `text` is what follows `len=`.
+    fn add_block(&mut self, text: &str) -> Option<()> {
+        let length = Size::exact(text.split_whitespace().next()?)?.bytes;
+        let mut block =
+            BlockLocation { offset: self.covered(), length, corrupt: text.contains("MISSING!"), ..Default::default() };
+        if let Some((_, replicas)) = text.split_once('[') {
+            for replica in replicas.trim_end().strip_suffix(']')?.split(", ").filter(|replica| !replica.is_empty()) {
+                let place = topology_path(replica);
+                let address = place.rsplit('/').next()?;
+                block.hosts.push(address.rsplit_once(':')?.0.to_owned());
+                block.topology.push(place.to_owned());
+            }
+        }
+        self.row.blocks.push(block);
+        Some(())
+    }
+
+    fn finish(mut self, report_has_blocks: bool, default_block_size: u64) -> Result<Row<'a>> {
+        let (blocks, covered, length) = (self.row.blocks.len(), self.covered(), self.row.size.bytes);
+        let tiles = covered == length || (self.being_written && covered > length);
+        let only_files = !report_has_blocks && self.expected_blocks > 0;
+        if !only_files && (blocks != self.expected_blocks || !tiles) {
+            let fault = format!("{blocks} blocks of {covered} bytes in all follow it. Save the whole report again");
+            return Err(unreadable(self.line.0, self.line.1, &fault));
+        }
+        // Only a block with another after it is known to be full.
+        let longest = self.row.blocks.iter().map(|block| block.length).max().unwrap_or(0).div_ceil(self.data_units);
+        self.row.block_size = if blocks > 1 { longest } else { longest.max(default_block_size) };
+        Ok(self.row)
+    }
+}
+
+/// `/rack/address:port`, or `address:port` in a report made without `-racks`.
+fn topology_path(replica: &str) -> &str {
+    let replica = match replica.split_once(':') {
+        Some((internal_block, rest)) if internal_block.starts_with("blk_") => rest,
+        _ => replica,
+    };
+    replica.strip_prefix("DatanodeInfoWithStorage[").and_then(|storage| storage.split(',').next()).unwrap_or(replica)
+}
