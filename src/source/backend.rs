@@ -107,6 +107,15 @@ pub(super) fn changed(origin: &Origin, path: &str) -> Error {
     )
 }
 
+/// The innermost cause of a network error. The outer ones hold the address, and so do a certificate's details.
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+    if innermost.contains("certificate") {
+        return "its TLS certificate is not trusted, has expired or is for another host".into();
+    }
+    if innermost.contains("://") { "the request could not be sent".into() } else { innermost }
+}
+
 /// Passes on exactly `length` bytes, or ends with `mismatch`.
 ///
 /// The last chunk is held back until `chunks` has ended, so that a reader who stops at the last byte has still

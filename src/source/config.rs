@@ -53,6 +53,11 @@ impl Default for Tuning {
 impl Tuning {
     pub(super) const FIRST_BACKOFF: Duration = Duration::from_millis(100);
     pub(super) const MAX_BACKOFF: Duration = Duration::from_secs(5);
+
+    /// How long to wait after `retries` retries.
+    pub(super) fn backoff(retries: u8) -> Duration {
+        Self::MAX_BACKOFF.min(Self::FIRST_BACKOFF * (1 << retries.min(10)))
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -13,11 +13,13 @@ mod input;
 mod local;
 mod location;
 mod matching;
+mod object;
 mod rules;
 mod saved;
 mod select;
 mod storage;
 mod walk;
+mod webhdfs;
 
 pub(crate) use backend::ByteStream;
 pub(crate) use config::StorageConfig;

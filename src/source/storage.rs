@@ -14,8 +14,10 @@ use super::gather::gather;
 use super::input::Input;
 use super::local::{Fence, LocalDisk};
 use super::location::{Location, Origin, StoreKind};
+use super::object::ObjectStore;
 use super::rules::{ListRules, Listed};
 use super::walk::{Found, Lister};
+use super::webhdfs::WebHdfs;
 use crate::model::{Code, Error, Result, Watch, quoted};
 
 pub(crate) struct Storage {
@@ -108,12 +110,12 @@ impl Storage {
         if let Some(source) = remotes.get(&key) {
             return Ok(source.clone());
         }
-        let source = self.connect(origin)?;
+        let source: Arc<dyn Source> = if origin.store.kind.is_hdfs() {
+            Arc::new(WebHdfs::new(origin, &self.config)?)
+        } else {
+            Arc::new(ObjectStore::new(origin, &self.config)?)
+        };
         remotes.insert(key, source.clone());
         Ok(source)
-    }
-
-    fn connect(&self, origin: &Origin) -> Result<Arc<dyn Source>> {
-        Err(Error::new(Code::StoreNotConfigured, format!("{} has no client. Use a local path.", origin.prefix)))
     }
 }

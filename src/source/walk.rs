@@ -120,7 +120,7 @@ impl<'a> Lister<'a> {
     async fn branch(&self, directory: String) -> Result<Branch> {
         let whole_tree = self.rules.descends().then(|| self.source.list_tree(&directory)).flatten();
         let is_whole = whole_tree.is_some();
-        let mut growing = GrowingTree::new(&directory);
+        let mut growing = GrowingTree::new(&directory, is_whole);
         let pages = whole_tree.unwrap_or_else(|| self.source.list(&directory, ""));
         if !self.each_page(pages, |page| growing.add(page, self)).await? {
             return Ok(Branch::default());
@@ -170,13 +170,15 @@ pub(super) const SUBDIRECTORY_FLAGS: &str = "Set mapreduce.input.fileinputformat
 /// Files entries under their directories, whether they come from one level or from a flat listing of keys.
 struct GrowingTree<'a> {
     root: &'a str,
+    /// Whether the entries are all the keys below the root. A directory among them is then a marker.
+    is_whole: bool,
     tree: Tree,
     hidden: HashSet<String>,
 }
 
 impl<'a> GrowingTree<'a> {
-    fn new(root: &'a str) -> Self {
-        Self { root, tree: Tree::from([(root.to_owned(), Vec::new())]), hidden: HashSet::new() }
+    fn new(root: &'a str, is_whole: bool) -> Self {
+        Self { root, is_whole, tree: Tree::from([(root.to_owned(), Vec::new())]), hidden: HashSet::new() }
     }
 
     fn add(&mut self, mut page: Vec<Entry>, lister: &Lister) -> Result<()> {
@@ -186,6 +188,11 @@ impl<'a> GrowingTree<'a> {
             hidden.is_none()
         });
         lister.count(page.iter().map(|entry| &entry.node))?;
+        if self.is_whole {
+            for marker in page.extract_if(.., |entry| entry.node.is_directory()) {
+                self.make_directories(&child(self.root, &marker.name));
+            }
+        }
         let nested: Vec<_> = page.extract_if(.., |entry| entry.name.contains('/')).collect();
         self.tree.entry(self.root.to_owned()).or_default().append(&mut page);
         for Entry { name, node } in nested {

@@ -12,6 +12,7 @@ use super::lines::{Layout, numbered, pattern};
 use super::{Row, RowKind, Size, Table};
 use crate::model::Result;
 use crate::source::location::StoreKind;
+use crate::source::object::FOLDER_SUFFIX;
 
 /// The tool aligns sizes to the right of a column this wide.
 const SIZE_COLUMN: usize = 10;
@@ -51,6 +52,7 @@ fn parse_row(line: &str) -> Option<Row<'_>> {
     let kind = match key.trim_end() {
         "" if size.bytes > 0 => return None,
         name if name.is_empty() || name.ends_with('/') => RowKind::Root,
+        name if name.ends_with(FOLDER_SUFFIX) => RowKind::Directory,
         _ => RowKind::File,
     };
     Some(Row::new(key, kind, StoreKind::S3, size))

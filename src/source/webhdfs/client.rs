@@ -1,0 +1,253 @@
+//! Calls to a cluster's NameNodes, with failover and retries.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::LOCATION;
+use reqwest::{Certificate, Response, StatusCode, Url, redirect};
+use serde::de::DeserializeOwned;
+
+use super::wire::{ErrorReply, RemoteException};
+use crate::model::{Code, Error, Result, quoted};
+use crate::source::backend::{count_call, not_found, root_cause};
+use crate::source::config::{HdfsConfig, StorageConfig, Tuning};
+use crate::source::location::{Origin, StoreKind};
+
+const ENCODED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+
+pub(super) struct Client {
+    pub(super) origin: Origin,
+    pub(super) tuning: Tuning,
+    http: reqwest::Client,
+    namenodes: Vec<String>,
+    /// The NameNode that last answered.
+    active: AtomicUsize,
+    cluster: HdfsConfig,
+}
+
+/// One operation on one path.
+pub(super) struct Call<'a> {
+    pub(super) op: &'static str,
+    /// The `operation` label of the storage metrics.
+    pub(super) label: &'static str,
+    pub(super) path: &'a str,
+    pub(super) query: &'a [(&'a str, String)],
+}
+
+/// Why a call has no answer. The texts hold no address and no token.
+pub(super) enum Failure {
+    NotFound,
+    /// The server does not know the operation.
+    Unsupported,
+    Denied(String),
+    /// Another NameNode, or the same one later, may do better.
+    Passing(String),
+    Lasting(String),
+}
+
+impl Client {
+    pub(super) fn new(origin: &Origin, config: &StorageConfig) -> Result<Self> {
+        let authority = &origin.store.authority;
+        let mut cluster = config.hdfs.get(authority).cloned().unwrap_or_default();
+        cluster.user = cluster.user.or_else(|| std::env::var("HADOOP_USER_NAME").ok());
+        let unusable = |detail: String| Error::new(Code::StoreNotConfigured, detail);
+        let direct = |scheme: &str, port: u16| {
+            let has_port = authority.contains(':') && !authority.ends_with(']');
+            vec![if has_port { format!("{scheme}://{authority}") } else { format!("{scheme}://{authority}:{port}") }]
+        };
+        let namenodes = match origin.store.kind {
+            _ if !cluster.namenodes.is_empty() => {
+                cluster.namenodes.iter().map(|address| address.expose().trim_end_matches('/').to_owned()).collect()
+            }
+            StoreKind::WebHdfs => direct("http", 9870),
+            StoreKind::SecureWebHdfs => direct("https", 9871),
+            _ => {
+                return Err(unusable(format!(
+                    "splitplan reaches HDFS over WebHDFS, and has no web address for `{}`. Add [hdfs.\"{authority}\"] with namenodes = [\"http://HOST:9870\"] to the --config file, or write the path as webhdfs://HOST:9870/path.",
+                    origin.prefix
+                )));
+            }
+        };
+        let http = http_client(&config.storage, cluster.ca_file.as_deref()).map_err(|cause| {
+            unusable(format!(
+                "TLS cannot be set up for `{}`: {cause}. Check its ca_file, or install the system's CA certificates.",
+                origin.prefix
+            ))
+        })?;
+        Ok(Self {
+            origin: origin.clone(),
+            tuning: config.storage,
+            http,
+            namenodes,
+            active: AtomicUsize::new(0),
+            cluster,
+        })
+    }
+
+    pub(super) async fn json<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Failure> {
+        let call = &call;
+        let attempt = |namenode| async move {
+            let response = self.send(namenode, call, true).await?;
+            let body = self.successful(response, call).await?.bytes().await.map_err(|error| broken(&error))?;
+            serde_json::from_slice(&body).map_err(|error| {
+                let cause = format!("the answer to {} is not WebHDFS's JSON", call.op);
+                if error.is_eof() { Failure::Passing(cause) } else { Failure::Lasting(cause) }
+            })
+        };
+        self.persist(attempt).await
+    }
+
+    /// A response whose body is the file's bytes: from the DataNode that the NameNode names, or from a gateway.
+    pub(super) async fn open(&self, call: Call<'_>) -> Result<Response, Failure> {
+        let call = &call;
+        let attempt = |namenode| async move {
+            let mut response = self.send(namenode, call, false).await?;
+            if response.status() == StatusCode::TEMPORARY_REDIRECT {
+                let target = datanode_address(&response)
+                    .ok_or_else(|| Failure::Lasting("the NameNode's redirect does not lead to a DataNode".into()))?;
+                response = self.http.get(target).send().await.map_err(|error| broken(&error))?;
+            }
+            self.successful(response, call).await
+        };
+        self.persist(attempt).await
+    }
+
+    /// Tries each NameNode in turn, and waits a little longer after each round.
+    async fn persist<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        attempt: impl Fn(usize) -> F,
+    ) -> Result<T, Failure> {
+        let started = Instant::now();
+        let mut round = 0;
+        loop {
+            let (first, mut causes) = (self.active.load(Relaxed), Vec::new());
+            for namenode in (first..self.namenodes.len()).chain(0..first) {
+                match attempt(namenode).await {
+                    Err(Failure::Passing(cause)) => causes.push(cause),
+                    answer => {
+                        self.active.store(namenode, Relaxed);
+                        return answer;
+                    }
+                }
+            }
+            if round == self.tuning.retries || started.elapsed() >= self.tuning.retry_timeout {
+                causes.dedup();
+                return Err(Failure::Passing(causes.join("; ")));
+            }
+            tokio::time::sleep(Tuning::backoff(round)).await;
+            round += 1;
+        }
+    }
+
+    async fn send(&self, namenode: usize, call: &Call<'_>, short: bool) -> Result<Response, Failure> {
+        count_call(StoreKind::Hdfs, call.label);
+        let path = utf8_percent_encode(if call.path.is_empty() { "/" } else { call.path }, ENCODED_IN_PATHS);
+        let url = format!("{}/webhdfs/v1{path}", self.namenodes[namenode]);
+        let mut request = self.http.get(url).query(&[("op", call.op)]).query(call.query);
+        if let Some(token) = self.token().await? {
+            request = request.query(&[("delegation", token)]);
+        } else if let Some(user) = &self.cluster.user {
+            request = request.query(&[("user.name", user)]);
+        }
+        if short {
+            request = request.timeout(self.tuning.timeout);
+        }
+        request.send().await.map_err(|error| broken(&error))
+    }
+
+    async fn token(&self) -> Result<Option<String>, Failure> {
+        let Some(file) = &self.cluster.delegation_token_file else { return Ok(None) };
+        let text = tokio::fs::read_to_string(file).await;
+        let text =
+            text.map_err(|error| Failure::Denied(format!("its delegation_token_file cannot be read: {error}")))?;
+        Ok(Some(text.trim_start_matches('\u{feff}').trim().to_owned()))
+    }
+
+    async fn successful(&self, response: Response, call: &Call<'_>) -> Result<Response, Failure> {
+        let status = response.status();
+        if status == StatusCode::OK {
+            return Ok(response);
+        }
+        let url = response.url().clone();
+        let body = response.bytes().await.map_err(|error| broken(&error))?;
+        let remote = serde_json::from_slice::<ErrorReply>(&body).map(|reply| reply.remote_exception);
+        let RemoteException { exception, message } = remote.unwrap_or_default();
+        let message = scrubbed(&message.unwrap_or_default(), &url);
+        let cause = match exception.as_str() {
+            "" => format!("HTTP {status}"),
+            _ => format!("{exception}: {}", quoted(&message)),
+        };
+        Err(match (exception.as_str(), status.as_u16()) {
+            ("FileNotFoundException" | "ParentNotDirectoryException" | "InvalidPathException", _) => Failure::NotFound,
+            ("AccessControlException", _) if message.contains("is not a directory") => Failure::NotFound,
+            // A standby answers 403, so only the name tells it from a refusal.
+            ("StandbyException" | "ObserverRetryOnActiveException", _) => {
+                Failure::Passing("a NameNode is in standby".into())
+            }
+            _ if message.contains("StandbyException") => Failure::Passing("a NameNode is in standby".into()),
+            ("UnsupportedOperationException", _) => Failure::Unsupported,
+            (_, 400 | 500) if message.contains(call.op) => Failure::Unsupported,
+            ("RetriableException" | "SafeModeException", _) | (_, 408 | 429 | 500..) => Failure::Passing(cause),
+            ("AccessControlException" | "SecurityException" | "InvalidToken" | "AuthorizationException", _)
+            | ("", 403)
+            | (_, 401) => Failure::Denied(cause),
+            _ => Failure::Lasting(cause),
+        })
+    }
+
+    pub(super) fn error(&self, failure: Failure, path: &str) -> Error {
+        let name = quoted(&self.origin.qualify(path));
+        let failed = |cause: &str| {
+            let cure = "Check that the cluster is up and that its address is a NameNode's web port, then try again";
+            Error::new(Code::StorageFailed, format!("HDFS failed on {name}: {cause}. {cure}."))
+        };
+        match failure {
+            Failure::NotFound => not_found(&self.origin, path),
+            Failure::Unsupported => failed("the server does not know the operation"),
+            Failure::Passing(cause) | Failure::Lasting(cause) => failed(&cause),
+            Failure::Denied(cause) => Error::new(
+                Code::StorageDenied,
+                format!(
+                    "HDFS denied access to {name}: {cause}. Set `user` or `delegation_token_file` for the cluster in the --config file. splitplan cannot log in with Kerberos."
+                ),
+            ),
+        }
+    }
+}
+
+fn http_client(tuning: &Tuning, ca_file: Option<&Path>) -> Result<reqwest::Client, String> {
+    let mut builder = reqwest::Client::builder()
+        .redirect(redirect::Policy::none())
+        .connect_timeout(tuning.connect_timeout)
+        .read_timeout(tuning.timeout);
+    if let Some(file) = ca_file {
+        let pem = std::fs::read(file).map_err(|error| error.to_string())?;
+        let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
+        builder = builder.tls_certs_only(roots.ok_or("the file holds no PEM certificate")?);
+    }
+    builder.build().map_err(|error| root_cause(&error))
+}
+
+pub(super) fn broken(error: &reqwest::Error) -> Failure {
+    Failure::Passing(if error.is_timeout() { "it did not answer in time".into() } else { root_cause(error) })
+}
+
+/// Where a redirect leads, if that is a WebHDFS read and keeps TLS.
+fn datanode_address(response: &Response) -> Option<Url> {
+    let target = response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
+    let keeps_tls = target.scheme() == "https" || target.scheme() == response.url().scheme();
+    let opens = target.query_pairs().any(|(key, value)| key == "op" && value.eq_ignore_ascii_case("OPEN"));
+    (keeps_tls && opens && target.path().contains("/webhdfs/v1/")).then_some(target)
+}
+
+/// The first line of a server's message, without the token or the address that it was asked with.
+fn scrubbed(message: &str, url: &Url) -> String {
+    let mut line = message.lines().next().unwrap_or_default().to_owned();
+    let tokens = url.query_pairs().filter(|(key, _)| key == "delegation").map(|(_, token)| token);
+    for secret in tokens.chain([url.authority().into()]).filter(|secret| !secret.is_empty()) {
+        line = line.replace(&*secret, "…");
+    }
+    line
+}
