@@ -17,16 +17,11 @@
       <artifactId>hadoop-minicluster</artifactId>
       <version>3.5.0</version>
     </dependency>
-    <!-- MiniYARNCluster calls these without declaring them. -->
+    <!-- MiniYARNCluster calls this without declaring it. -->
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter-api</artifactId>
       <version>5.11.4</version>
-    </dependency>
-    <dependency>
-      <groupId>org.mockito</groupId>
-      <artifactId>mockito-core</artifactId>
-      <version>4.11.0</version>
     </dependency>
   </dependencies>
 
