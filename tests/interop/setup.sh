@@ -24,7 +24,7 @@ find_jdk_17() {
   local home on_path
   on_path=$(realpath "$(command -v javac)" 2>/dev/null || true)
   for home in "${JAVA_HOME:-}" "${on_path%/bin/javac}" "$PWD/.tools/lib/jvm" /usr/lib/jvm/*17*; do
-    if [[ -x $home/bin/javac && $("$home/bin/javac" -version 2>&1) == *"javac 17"* ]]; then
+    if [[ -n $home && -x $home/bin/javac && $("$home/bin/javac" -version 2>&1) == *"javac 17"* ]]; then
       echo "$home"
       return
     fi
