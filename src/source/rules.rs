@@ -109,3 +109,12 @@ pub(super) fn layout_of(kind: StoreKind) -> Layout {
         StoreKind::Hdfs | StoreKind::WebHdfs | StoreKind::SecureWebHdfs => Layout::Regular,
     }
 }
+
+#[cfg(test)]
+impl ListRules {
+    /// The rules of a job that sets no block size.
+    pub(super) fn of(engine: Engine, subdirectories: Subdirectories) -> Self {
+        let block_sizes = BlockSizes { forced: None, hdfs: 128 * MIB, local: None, s3: None, gcs: None, azure: None };
+        Self { engine, subdirectories, block_sizes, locations: true }
+    }
+}

@@ -212,3 +212,6 @@ fn failure(path: &str, error: &io::Error) -> Error {
     };
     Error::new(code, format!("{} cannot be read: {error}. {cure}.", named(path)))
 }
+
+#[cfg(test)]
+mod tests;
