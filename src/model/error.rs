@@ -95,6 +95,10 @@ impl Error {
         Self::new(Code::InvalidField, detail).at(field)
     }
 
+    pub(crate) fn killed() -> Self {
+        Self::new(Code::Killed, "The job was killed. Submit it again to get a plan.")
+    }
+
     /// Names the field at fault.
     pub(crate) fn at(mut self, field: impl Into<String>) -> Self {
         self.field = Some(field.into());

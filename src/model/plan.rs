@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Decision, FileId, FileSet, Setting, Skipped, Splits, Warning};
+use super::{Code, Decision, Error, FileId, FileSet, Result, Setting, Skipped, Split, Splits, Warning};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -77,6 +77,16 @@ impl Plan {
             splits: self.splits.count(),
             aligned: self.alignment.is_some(),
         }
+    }
+
+    pub(crate) fn split(&self, index: u64) -> Result<Split<'_>> {
+        self.splits.get(index).ok_or_else(|| {
+            let detail = format!(
+                "There is no split {index}: the plan has {}, numbered from 0. Ask for a lower index.",
+                self.splits.count()
+            );
+            Error::new(Code::SplitNotFound, detail)
+        })
     }
 
     /// What a reader must know of `file`; the default unless the plan is aligned.

@@ -32,7 +32,7 @@ impl Range {
 }
 
 /// `task`: by task number. `planned`: as `getSplits` returns them, before Hadoop's sort.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Order {
     #[default]
@@ -102,7 +102,11 @@ impl<'a> Split<'a> {
     /// The ranges after the first `skipped`, in constant time.
     pub(crate) fn ranges_from(&self, skipped: usize) -> impl ExactSizeIterator<Item = Range> + Clone + use<'a> {
         let shift = self.shift;
-        self.ranges.get(skipped..).unwrap_or_default().iter().map(move |range| Range { start: range.start + shift, ..*range })
+        self.ranges
+            .get(skipped..)
+            .unwrap_or_default()
+            .iter()
+            .map(move |range| Range { start: range.start + shift, ..*range })
     }
 }
 

@@ -142,7 +142,7 @@ impl Watch {
 
     pub(crate) fn check(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) {
-            return Err(Error::new(Code::Killed, "The job was killed. Submit it again to get a plan."));
+            return Err(Error::killed());
         }
         Ok(())
     }

@@ -1,0 +1,157 @@
+//! Engine settings, read as Hadoop's `Configuration` and Spark's `SQLConf` read them.
+
+mod expand;
+pub(crate) mod keys;
+mod number;
+mod secrets;
+mod site;
+
+use indexmap::IndexMap;
+
+pub(crate) use self::keys::{Key, Kind};
+pub(crate) use self::secrets::is_secret;
+pub(crate) use self::site::SiteFiles;
+use crate::model::{Error, Result, Setting, Warning, quoted};
+
+#[derive(Clone, Debug)]
+struct Entry {
+    value: String,
+    /// The key as it was typed, which may be an alias.
+    typed: String,
+    origin: String,
+}
+
+/// A job's settings. A key and its aliases share one value, and the last one set wins.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Conf {
+    entries: IndexMap<String, Entry>,
+    had_secrets: bool,
+}
+
+impl Conf {
+    /// Secrets are blanked here, so that nothing later can show or store them.
+    pub(crate) fn set(&mut self, name: &str, value: &str, origin: &str) {
+        let is_secret = is_secret(name, value);
+        self.had_secrets |= is_secret;
+        let value = if is_secret { "" } else { value };
+        let entry = Entry { value: value.into(), typed: name.into(), origin: origin.into() };
+        self.entries.insert(keys::canonical(name).into(), entry);
+    }
+
+    pub(crate) fn had_secrets(&self) -> bool {
+        self.had_secrets
+    }
+
+    pub(crate) fn unset(&mut self, key: &Key) {
+        self.entries.shift_remove(key.name);
+    }
+
+    pub(crate) fn set_origin(&mut self, name: &str, origin: &str) {
+        if let Some(entry) = self.entries.get_mut(keys::canonical(name)) {
+            entry.origin = origin.into();
+        }
+    }
+
+    pub(crate) fn is_set(&self, key: &Key) -> bool {
+        self.entries.contains_key(key.name)
+    }
+
+    /// Every key that is set, with its value unexpanded.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.entries.iter().map(|(name, entry)| (name.as_str(), entry.value.as_str()))
+    }
+
+    /// The spec's field that holds `key`, for an error to point at.
+    pub(crate) fn field(&self, key: &Key) -> String {
+        match self.entries.get(key.name) {
+            Some(entry) if matches!(entry.origin.as_str(), "min_size" | "--min-size") => "min_size".into(),
+            Some(entry) if matches!(entry.origin.as_str(), "max_size" | "--max-size") => "max_size".into(),
+            entry => format!("conf.{}", entry.map_or(key.name, |entry| &entry.typed)),
+        }
+    }
+
+    /// An error about `key`'s value.
+    pub(crate) fn refuse(&self, key: &Key, fault: impl std::fmt::Display) -> Error {
+        Error::invalid(self.field(key), format!("{}: {fault}.", key.name))
+    }
+
+    /// The value with variables expanded and blanks trimmed, else the default.
+    pub(crate) fn text(&self, key: &Key) -> Result<Option<String>> {
+        let Some(entry) = self.entries.get(key.name) else { return Ok(key.default.map(Into::into)) };
+        let lookup = |name: &str| self.entries.get(keys::canonical(name)).map(|entry| entry.value.as_str());
+        let expanded = expand::variables(&entry.value, lookup).map_err(|fault| self.refuse(key, fault))?;
+        Ok(Some(expanded.trim().into()))
+    }
+
+    /// A size or a number; `None` if the key is unset and has no default.
+    pub(crate) fn number(&self, key: &Key) -> Result<Option<i64>> {
+        let read = |text: String| number::read(key.kind, &text).map_err(|fault| self.refuse(key, fault));
+        self.text(key)?.map(read).transpose()
+    }
+
+    /// [`Self::number`] for a key that has a default.
+    pub(crate) fn number_or_default(&self, key: &Key) -> Result<i64> {
+        Ok(self.number(key)?.expect("the key has a default"))
+    }
+
+    /// [`Self::number`], refusing a value below `least`.
+    pub(crate) fn at_least(&self, key: &Key, least: u64) -> Result<Option<u64>> {
+        let check = |number: i64| {
+            let allowed = u64::try_from(number).ok().filter(|&number| number >= least);
+            allowed.ok_or_else(|| {
+                self.refuse(key, format!("{number} is too small. Set it to {least} or more, or leave it out"))
+            })
+        };
+        self.number(key)?.map(check).transpose()
+    }
+
+    /// As in Hadoop, anything but `true` or `false` gives the default.
+    pub(crate) fn flag(&self, key: &Key) -> Result<bool> {
+        Ok(self.text(key)?.and_then(|text| read_flag(&text)).unwrap_or(key.default == Some("true")))
+    }
+
+    /// The value in effect, in a form that the engine reads: sizes as bytes.
+    pub(crate) fn effective(&self, key: &Key) -> Option<String> {
+        let read = match key.kind {
+            Kind::Text => self.text(key),
+            Kind::Flag => self.flag(key).map(|flag| Some(flag.to_string())),
+            _ => self.number(key).map(|number| number.map(|number| number.to_string())),
+        };
+        // A key that this planner ignores may hold anything.
+        read.unwrap_or_else(|_| self.entries.get(key.name).map(|entry| entry.value.clone()))
+    }
+
+    pub(crate) fn setting(&self, key: &Key, ignored: bool) -> Setting {
+        let origin = self.entries.get(key.name).map_or("default", |entry| &entry.origin);
+        Setting { key: key.name.into(), value: self.effective(key), origin: origin.into(), ignored }
+    }
+
+    /// A warning if `key`'s value plans here but would not do the same in the engine.
+    pub(crate) fn value_warning(&self, key: &Key) -> Option<Warning> {
+        let text = self.is_set(key).then(|| self.text(key).ok())??.unwrap_or_default();
+        let (name, typed, effective) = (key.name, quoted(&text), self.effective(key)?);
+        match key.kind {
+            Kind::Flag if read_flag(&text).is_none() => Some(Warning::new(
+                "unreadable_flag",
+                format!(
+                    "{name} is {typed}, which is neither true nor false, so it counts as {effective}. Write true or false."
+                ),
+            )),
+            Kind::PlainSize | Kind::HadoopSize | Kind::SparkSize
+                if self.number(key).is_ok() && !number::engine_reads(key.kind, &text) =>
+            {
+                Some(Warning::new(
+                    "size_not_portable",
+                    format!(
+                        "{name} is {typed}. splitplan reads that as {effective} bytes, but the engine throws on it. In the real job, write {effective}."
+                    ),
+                ))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn read_flag(text: &str) -> Option<bool> {
+    text.to_ascii_lowercase().parse().ok()
+}

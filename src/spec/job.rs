@@ -1,0 +1,154 @@
+//! All of a spec but its input, and what follows from it.
+
+use super::format::InputFormat;
+use crate::conf::{Conf, Key, keys};
+use crate::model::{Code, Error, FileSet, Result, Setting, Staging, Warning, WholeReason};
+use crate::planner::{Compression, Planner, PlannerKind, STORAGE_KEYS, Settings};
+use crate::records::Records;
+use crate::source::{BlockSizes, Engine, ListRules, Location, Subdirectories};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Job {
+    pub(crate) name: Option<String>,
+    pub(crate) format: InputFormat,
+    pub(crate) conf: Conf,
+    pub(crate) block_size: Option<u64>,
+    pub(crate) output: Option<Location>,
+    pub(crate) records: Option<Records>,
+    pub(crate) tasks: Option<u64>,
+}
+
+impl Job {
+    pub(crate) fn kind(&self) -> PlannerKind {
+        self.format.planner
+    }
+
+    pub(crate) fn planner(&self) -> Result<Box<dyn Planner>> {
+        self.kind().build(&Settings { conf: &self.conf, format_min: self.format.min_split_size(), tasks: self.tasks })
+    }
+
+    /// Refuses now whatever a later step would refuse in the settings.
+    pub(super) fn check(&self) -> Result<()> {
+        self.planner()?;
+        self.keeps_files_whole()?;
+        if self.kind().reads(keys::MAX_MAPS) {
+            self.conf.number(keys::MAX_MAPS)?;
+            self.conf.number(keys::METAINFO_MAX_SIZE)?;
+            self.conf.at_least(keys::MAX_LOCATIONS, 0)?;
+        }
+        Ok(())
+    }
+
+    /// The block size of files that state none and come from no object store.
+    pub(super) fn default_block_size(&self) -> Result<u64> {
+        match self.block_size {
+            Some(size) => Ok(size),
+            None => Ok(self.conf.at_least(keys::HDFS_BLOCK_SIZE, 1)?.unwrap_or_default()),
+        }
+    }
+
+    pub(crate) fn list_rules(&self) -> Result<ListRules> {
+        let conf = &self.conf;
+        let subdirectories = match self.kind() {
+            PlannerKind::Spark if conf.flag(keys::RECURSIVE_LOOKUP)? => Subdirectories::Recurse,
+            PlannerKind::Spark => Subdirectories::Vanish,
+            _ if conf.flag(keys::RECURSIVE)? => Subdirectories::Recurse,
+            _ if self.format.sequence_file => Subdirectories::DataFile,
+            PlannerKind::Nline => Subdirectories::Refuse,
+            _ if conf.flag(keys::IGNORE_SUBDIRS)? => Subdirectories::Ignore,
+            PlannerKind::Combine => Subdirectories::Vanish,
+            _ => Subdirectories::Refuse,
+        };
+        let given = |key: &Key| if conf.is_set(key) { conf.at_least(key, 1) } else { Ok(None) };
+        Ok(ListRules {
+            engine: if self.kind() == PlannerKind::Spark { Engine::Spark } else { Engine::Hadoop },
+            subdirectories,
+            block_sizes: BlockSizes {
+                forced: self.block_size,
+                hdfs: self.default_block_size()?,
+                local: given(keys::LOCAL_BLOCK_SIZE)?,
+                s3: given(keys::S3_BLOCK_SIZE)?,
+                gcs: given(keys::GCS_BLOCK_SIZE)?,
+                azure: given(keys::AZURE_BLOCK_SIZE)?,
+            },
+            locations: conf.flag(keys::BLOCK_LOCATIONS)?,
+        })
+    }
+
+    fn keeps_files_whole(&self) -> Result<bool> {
+        Ok(self.kind() == PlannerKind::Spark
+            && (self.conf.flag(keys::MULTI_LINE)? || self.conf.flag(keys::WHOLE_TEXT)?))
+    }
+
+    /// `isSplitable`, for every file.
+    pub(crate) fn mark_whole(&self, files: &mut FileSet) -> Result<()> {
+        let read_option = self.keeps_files_whole()?;
+        let ignores_codecs = self.format.sequence_file || self.kind() == PlannerKind::Nline;
+        files.mark_whole(|path, splittable| match (splittable, Compression::of(path)) {
+            (Some(splittable), _) => (!splittable).then_some(WholeReason::Declared),
+            (_, Some(Compression::Unsplittable)) if !ignores_codecs => Some(WholeReason::Codec),
+            (_, Some(_)) if self.records.is_some() => Some(WholeReason::CompressedRecords),
+            _ => read_option.then_some(WholeReason::ReadOption),
+        });
+        Ok(())
+    }
+
+    /// `submitJobInternal`'s check of `mapreduce.job.max.map`.
+    pub(crate) fn check_max_maps(&self, splits: u64) -> Result<()> {
+        let key = keys::MAX_MAPS;
+        let limit = if self.kind().reads(key) { u64::try_from(self.conf.number_or_default(key)?).ok() } else { None };
+        match limit {
+            Some(limit) if splits > limit => Err(Error::new(
+                Code::TooManyMaps,
+                format!("The number of map tasks {splits} exceeded limit {limit}, set by {}. Use a larger split size or the combine planner, or raise that key.", key.name),
+            )
+            .at(self.conf.field(key))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The settings that this planner reads, then those given for another planner.
+    pub(crate) fn settings(&self) -> Vec<Setting> {
+        let (kind, conf) = (self.kind(), &self.conf);
+        let field = |key: &str, value: u64, ignored| Setting {
+            key: key.into(),
+            value: Some(value.to_string()),
+            origin: key.into(),
+            ignored,
+        };
+        let overruled = |key: &Key| kind == PlannerKind::Balanced && self.tasks.is_some() && key == keys::MAX_SIZE;
+        let read =
+            kind.keys().filter(|key| conf.is_set(key) || !STORAGE_KEYS.iter().any(|storage| storage.name == key.name));
+        let unread = keys::ALL.iter().filter(|key| conf.is_set(key) && !kind.reads(key));
+        (self.block_size.map(|size| field("block_size", size, false)).into_iter())
+            .chain(self.tasks.map(|tasks| field("tasks", tasks, kind != PlannerKind::Balanced)))
+            .chain(read.map(|key| conf.setting(key, conf.is_set(key) && overruled(key))))
+            .chain(unread.map(|key| conf.setting(key, true)))
+            .collect()
+    }
+
+    /// Values that plan here, but would not do the same in the engine.
+    pub(crate) fn value_warnings(&self) -> impl Iterator<Item = Warning> {
+        self.kind().keys().filter_map(|key| self.conf.value_warning(key))
+    }
+
+    pub(crate) fn staging(&self, splits: u64) -> Result<Option<Staging>> {
+        let Some(split_class) = self.format.split_class else { return Ok(None) };
+        let mut conf: indexmap::IndexMap<String, String> =
+            self.conf.entries().map(|(key, value)| (key.into(), value.into())).collect();
+        let in_effect = |key: &&Key| self.conf.is_set(key) || self.kind().entry().keys.contains(key);
+        conf.extend(
+            self.kind().keys().filter(in_effect).filter_map(|key| Some((key.name.into(), self.conf.effective(key)?))),
+        );
+        conf.extend(self.name.clone().map(|name| ("mapreduce.job.name".into(), name)));
+        conf.extend(self.block_size.map(|size| (keys::HDFS_BLOCK_SIZE.name.into(), size.to_string())));
+        conf.extend(
+            self.output
+                .as_ref()
+                .map(|output| ("mapreduce.output.fileoutputformat.outputdir".into(), output.to_string())),
+        );
+        conf.insert(keys::MAPS.name.into(), splits.to_string());
+        let max_locations = self.conf.at_least(keys::MAX_LOCATIONS, 0)?.unwrap_or_default();
+        Ok(Some(Staging { split_class, max_locations, conf: conf.into_iter().collect() }))
+    }
+}

@@ -1,0 +1,217 @@
+//! The request as typed becomes a validated [`Spec`], once, with no I/O.
+
+mod format;
+mod inline;
+mod job;
+mod json;
+mod records;
+mod redact;
+mod request;
+mod values;
+
+pub(crate) use self::format::InputFormat;
+pub(crate) use self::job::Job;
+pub(crate) use self::json::{body_text, from_json};
+pub(crate) use self::redact::{fields_and_conf, redact};
+pub(crate) use self::request::{JobSpec, RecordsFormat};
+use self::request::{ListingSpec, RecordsSpec};
+use self::values::Size;
+use crate::conf::{Conf, Key, keys};
+use crate::model::{Code, Error, FileSet, Limits, Result};
+use crate::planner::PlannerKind;
+use crate::source::{Input, Listed, Location, Storage, read_listing};
+
+const MAX_NAME_BYTES: usize = 1024;
+
+#[derive(Debug)]
+pub(crate) struct Spec {
+    pub(crate) job: Job,
+    pub(crate) input: SpecInput,
+}
+
+#[derive(Debug)]
+pub(crate) enum SpecInput {
+    /// Inline files or a saved listing.
+    Described(Box<Listed>),
+    /// Paths and globs still to be listed.
+    Stored(Vec<Input>),
+}
+
+impl Spec {
+    /// Refuses whatever is wrong on the spec's face.
+    pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Self> {
+        let parsed = inline::checking_files(limits, || serde_json::from_str(text))?;
+        let JobSpec {
+            name,
+            planner,
+            block_size,
+            min_size,
+            max_size,
+            files,
+            inputs,
+            listing,
+            conf: entries,
+            output,
+            records,
+            tasks,
+        } = json::checked(text, parsed)?;
+        if name.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
+            return Err(Error::invalid("name", format!("`name` is longer than {MAX_NAME_BYTES} bytes. Shorten it.")));
+        }
+        if tasks == Some(0) {
+            return Err(Error::invalid("tasks", "`tasks` is 0. Ask for 1 or more."));
+        }
+        let mut conf = Conf::default();
+        for (key, value) in entries.unwrap_or_default().0 {
+            conf.set(&key, &value, "conf");
+        }
+        set_short_field(&mut conf, "min_size", keys::MIN_SIZE, min_size)?;
+        set_short_field(&mut conf, "max_size", keys::MAX_SIZE, max_size)?;
+        let locate = |output: String| {
+            Location::parse(&output, conf.text(keys::DEFAULT_FS)?.as_deref()).map_err(|error| error.at("output"))
+        };
+        let job = Job {
+            name,
+            format: InputFormat::resolve(planner, &conf)?,
+            block_size: positive_block_size(block_size)?,
+            output: output.map(locate).transpose()?,
+            records: records.map(RecordsSpec::validate).transpose()?,
+            tasks,
+            conf,
+        };
+        job.check()?;
+        let input = SpecInput::resolve(&job, files.map(|files| files.0), inputs, listing, limits)?;
+        Ok(Self { job, input })
+    }
+
+    /// Refuses paths that are plainly outside the allowed places, without touching storage.
+    pub(crate) fn check_access(&self, storage: &Storage) -> Result<()> {
+        if let Some(output) = &self.job.output {
+            storage.check_location(output).map_err(|error| error.at("output"))?;
+        }
+        let SpecInput::Stored(inputs) = &self.input else { return Ok(()) };
+        inputs.iter().enumerate().try_for_each(|(index, input)| {
+            storage.check_input(input).map_err(|error| error.at(format!("inputs[{index}]")))
+        })
+    }
+
+    /// Whether planning needs no storage and takes microseconds, whatever sizes the spec states.
+    pub(crate) fn is_trivial(&self) -> bool {
+        matches!(self.job.kind(), PlannerKind::Mapreduce | PlannerKind::Mapred)
+            && self.job.output.is_none()
+            && matches!(&self.input, SpecInput::Described(listed) if listed.files.heap_bytes() < 32 << 10)
+    }
+}
+
+impl SpecInput {
+    fn resolve(
+        job: &Job,
+        files: Option<FileSet>,
+        inputs: Option<Vec<String>>,
+        listing: Option<ListingSpec>,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let listed = match (files, inputs, listing) {
+            (Some(mut files), None, None) => {
+                if files.iter().any(|(_, file)| file.block_size == 0) {
+                    files.default_block_size(job.default_block_size()?);
+                }
+                Listed { files, ..Listed::default() }
+            }
+            (None, None, Some(listing)) => read_listing(listing.format, &listing.text, &job.list_rules()?, limits)?,
+            (None, inputs, None) => return Self::stored(job, inputs, limits),
+            (files, ..) => {
+                let detail = "A spec has one of `files`, `inputs` and `listing`, and this one has several. Keep one.";
+                return Err(Error::new(Code::ConflictingSettings, detail).at(if files.is_some() {
+                    "files"
+                } else {
+                    "inputs"
+                }));
+            }
+        };
+        let (field, need) = match job.kind() {
+            _ if job.records.is_some() => ("records", "cannot be aligned: finding records"),
+            PlannerKind::Nline => ("planner", "cannot be planned by nline: counting lines"),
+            _ => return Ok(Self::Described(Box::new(listed))),
+        };
+        let detail =
+            format!("Inline files and saved listings {need} means reading the files. Name them in `inputs` instead.");
+        Err(Error::new(Code::InputNotReadable, detail).at(field))
+    }
+
+    fn stored(job: &Job, inputs: Option<Vec<String>>, limits: &Limits) -> Result<Self> {
+        job.list_rules()?;
+        let (texts, from_conf) = match inputs.filter(|inputs| !inputs.is_empty()) {
+            Some(inputs) => (inputs, false),
+            None => (input_dirs(&job.conf)?, true),
+        };
+        if texts.is_empty() {
+            return Err(Error::invalid(
+                "inputs",
+                "No input paths specified in job. Give `files`, `inputs` or `listing`.",
+            ));
+        }
+        let default_fs = job.conf.text(keys::DEFAULT_FS)?;
+        let mut expansions = 0;
+        let parse = |(index, text): (usize, &String)| {
+            let field = || if from_conf { job.conf.field(keys::INPUT_DIR) } else { format!("inputs[{index}]") };
+            let input = Input::parse(text, default_fs.as_deref(), limits).map_err(|error| error.at(field()))?;
+            limits.check_files(index as u64 + 1)?;
+            expansions += input.expansions().saturating_sub(1);
+            if expansions >= limits.max_glob_expansions.max(1) {
+                let detail = format!(
+                    "The inputs' braces expand to more than {} patterns. Use wildcards in their place, or raise --max-glob-expansions.",
+                    limits.max_glob_expansions
+                );
+                return Err(Error::new(Code::GlobTooLarge, detail).at(field()));
+            }
+            Ok(input)
+        };
+        texts.iter().enumerate().map(parse).collect::<Result<_>>().map(Self::Stored)
+    }
+}
+
+fn positive_block_size(size: Option<Size>) -> Result<Option<u64>> {
+    match size {
+        Some(Size(0)) => Err(Error::invalid(
+            "block_size",
+            "`block_size` is 0, and no file can be cut into empty blocks. Give a size such as \"128m\", or leave it out.",
+        )),
+        size => Ok(size.map(|size| size.0)),
+    }
+}
+
+fn set_short_field(conf: &mut Conf, field: &str, key: &Key, size: Option<Size>) -> Result<()> {
+    let Some(Size(size)) = size else { return Ok(()) };
+    if !conf.is_set(key) {
+        conf.set(key.name, &size.to_string(), field);
+    }
+    match conf.number(key)? {
+        Some(given) if given != size as i64 => {
+            let detail = format!(
+                "`{field}` is {size}, but `conf` sets {} to {given}. They are one setting: keep one of them.",
+                key.name
+            );
+            Err(Error::new(Code::ConflictingSettings, detail).at(field))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The input-directory key is cut at every unescaped comma, even inside braces.
+fn input_dirs(conf: &Conf) -> Result<Vec<String>> {
+    let text = conf.text(keys::INPUT_DIR)?.unwrap_or_default();
+    let (mut paths, mut path, mut chars) = (Vec::new(), String::new(), text.chars());
+    while let Some(char) = chars.next() {
+        match char {
+            ',' => paths.push(std::mem::take(&mut path)),
+            '\\' => path.push(chars.next().filter(|next| matches!(next, ',' | '\\')).ok_or_else(|| {
+                conf.refuse(keys::INPUT_DIR, "a backslash may only come before a comma or another backslash. Double it")
+            })?),
+            _ => path.push(char),
+        }
+    }
+    paths.push(path);
+    while paths.pop_if(|path| path.is_empty()).is_some() {}
+    Ok(paths)
+}

@@ -1,0 +1,80 @@
+//! The job spec as it is typed. Doc comments here are the API's text.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::inline::{FileSpec, InlineFiles};
+use super::values::{ConfEntries, Delimiter, Size};
+use crate::planner::PlannerKind;
+use crate::source::ListingFormat;
+
+/// A job to plan. It names its input in one of `files`, `inputs` and `listing`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = "a job spec: a JSON object")]
+pub(crate) struct JobSpec<'a> {
+    /// A label of your choice, up to 1,024 bytes.
+    pub(super) name: Option<String>,
+    /// The default is `mapreduce`, or the planner of the input format that `conf` names.
+    pub(super) planner: Option<PlannerKind>,
+    /// The block size of files that state none; the default is 128 MiB. With `inputs`, it replaces the storage's own.
+    #[serde(alias = "blockSize")]
+    pub(super) block_size: Option<Size>,
+    /// Short for `mapreduce.input.fileinputformat.split.minsize`.
+    #[serde(alias = "minsize", alias = "minSize")]
+    pub(super) min_size: Option<Size>,
+    /// Short for `mapreduce.input.fileinputformat.split.maxsize`.
+    #[serde(alias = "maxsize", alias = "maxSize")]
+    pub(super) max_size: Option<Size>,
+    /// Files described here, taken in this order. Storage is never touched.
+    #[schema(value_type = Option<Vec<FileSpec>>)]
+    pub(super) files: Option<InlineFiles>,
+    /// Paths or Hadoop globs to list: `/abs`, `file:`, `s3://`, `s3a://`, `gs://`, `abfs(s)://`, `hdfs://` or `(s)webhdfs://`. They are not URLs, so nothing is decoded.
+    pub(super) inputs: Option<Vec<String>>,
+    #[serde(borrow)]
+    pub(super) listing: Option<ListingSpec<'a>>,
+    pub(super) conf: Option<ConfEntries>,
+    /// An output directory. The job fails if it exists.
+    pub(super) output: Option<String>,
+    pub(super) records: Option<RecordsSpec>,
+    /// The number of tasks wanted, for the `balanced` planner and for tuning.
+    #[schema(minimum = 1)]
+    pub(super) tasks: Option<u64>,
+}
+
+/// A saved listing of files, for planning without access to the storage.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `format` and `text`")]
+pub(crate) struct ListingSpec<'a> {
+    pub(super) format: ListingFormat,
+    /// The listing, as the command printed it.
+    #[serde(borrow)]
+    #[schema(value_type = String)]
+    pub(super) text: Cow<'a, str>,
+}
+
+/// Moves each cut to a record boundary, so that every range holds whole records. It needs `inputs`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = "an object such as {\"format\": \"lines\"}")]
+pub(crate) struct RecordsSpec {
+    pub(super) format: RecordsFormat,
+    pub(super) delimiter: Option<Delimiter>,
+    /// For `csv`: the character between fields. The default is a comma.
+    pub(super) separator: Option<String>,
+    /// For `csv`: the character that quotes a field. The default is `"`.
+    pub(super) quote: Option<String>,
+    /// For `csv`: a character that takes the meaning from the next one inside quotes. Doubled quotes always work.
+    pub(super) escape: Option<String>,
+    /// Whether each file's first record is a header, to be kept out of every range.
+    pub(super) header: Option<bool>,
+}
+
+/// `lines` end in LF, CRLF or CR; `delimited` records end in `delimiter`; `csv` rows may hold quoted line breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum RecordsFormat {
+    Lines,
+    Delimited,
+    Csv,
+}
