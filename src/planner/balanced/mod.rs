@@ -1,0 +1,158 @@
+//! splitplan's own planner: splits as even as the input allows, across file boundaries.
+//!
+//! Whole files are dealt out first, largest to the lightest split. The other files are then
+//! poured over them like water, so that the splits come level:
+//!
+//! ```text
+//! tasks = 3   a.gz 50   b.txt 130      [a.gz 50, b 10]  [b 60]  [b 60]
+//! ```
+
+mod pour;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::hosts::HostBytes;
+use super::{Entry, Input, Planned, Planner, Settings, exact};
+use crate::conf::keys;
+use crate::model::{
+    Code, Decision, Error, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitClass, SplitsBuilder, Watch,
+};
+
+pub(super) static ENTRY: Entry = Entry {
+    name: "balanced",
+    doc: "splitplan's own: exactly `tasks` splits, or splits of about the max size, as even as the input allows and across file boundaries.",
+    keys: &[keys::MAX_SIZE, keys::MAX_FILES_PER_SPLIT],
+    split_class: Some(SplitClass::Combine),
+    build,
+};
+
+const PREFERRED_HOSTS: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+enum Aim {
+    Tasks(u64),
+    Size(u64),
+}
+
+#[derive(Debug)]
+struct Balanced {
+    aim: Aim,
+    max_files: usize,
+}
+
+fn build(&Settings { conf, tasks, .. }: &Settings) -> Result<Box<dyn Planner>> {
+    let aim = match tasks {
+        Some(tasks) => Aim::Tasks(tasks),
+        None => Aim::Size(conf.at_least(keys::MAX_SIZE, 1)?.ok_or_else(|| {
+            Error::invalid("tasks", "The balanced planner needs something to aim for. Give `tasks`, or `max_size`.")
+        })?),
+    };
+    let max_files = conf.at_least(keys::MAX_FILES_PER_SPLIT, 1)?.map_or(u32::MAX as usize, |most| most as usize);
+    Ok(Box::new(Balanced { aim, max_files }))
+}
+
+/// A split being filled.
+#[derive(Clone, Default)]
+struct Bin {
+    ranges: Vec<Range>,
+    size: u64,
+}
+
+impl Bin {
+    fn add(&mut self, range: Range) {
+        self.size += range.length;
+        self.ranges.push(range);
+    }
+}
+
+impl Planner for Balanced {
+    fn plan(&self, Input { files, watch, .. }: Input) -> Result<Planned> {
+        let (mut whole, mut cuttable, mut skipped) = (Vec::new(), Vec::new(), Skipped::default());
+        for (id, file) in files.iter() {
+            let range = Range { file: id, start: 0, length: file.length };
+            match file.whole {
+                _ if file.length == 0 => skipped.add(SkipReason::Empty, files.path(file)),
+                Some(_) => whole.push(range),
+                None => cuttable.push(range),
+            }
+        }
+        let file_count = (whole.len() + cuttable.len()) as u64;
+        let (count, decision) = self.split_count(&whole, &cuttable, files.bytes())?;
+        watch.limits.check_splits(count)?;
+        watch.hold_ranges(count + file_count)?;
+
+        let mut bins = self.deal(whole, count as usize, watch)?;
+        // Full splits take no more; of the rest, the heaviest decide first whether they do.
+        bins.sort_by_key(|bin| (bin.ranges.len() < self.max_files, Reverse(bin.size)));
+        let full = bins.partition_point(|bin| bin.ranges.len() == self.max_files);
+        pour::level(&mut bins[full..], &cuttable, self.max_files, watch)?;
+
+        let mut splits = SplitsBuilder::with_capacity(bins.len());
+        let mut bytes = HostBytes::new(files.names());
+        for mut bin in bins.into_iter().filter(|bin| bin.size > 0) {
+            watch.check()?;
+            bin.ranges.sort_by_key(|range| (range.file, range.start));
+            let hosts = splits.hosts(hosts_by_bytes(files, &bin.ranges, &mut bytes));
+            splits.push(bin.ranges, hosts, Span::default());
+        }
+        Ok(Planned { skipped, ..Planned::new(splits.longest_first(), vec![decision]) })
+    }
+}
+
+impl Balanced {
+    fn split_count(&self, whole: &[Range], cuttable: &[Range], total: u64) -> Result<(u64, Decision)> {
+        let files = (whole.len() + cuttable.len()) as u64;
+        let fewest = files.div_ceil(self.max_files as u64);
+        let most = whole.len() as u64 + cuttable.iter().map(|file| file.length).sum::<u64>();
+        let (wanted, decided_by) = match self.aim {
+            Aim::Tasks(tasks) if tasks < fewest => {
+                let key = keys::MAX_FILES_PER_SPLIT.name;
+                let detail = format!(
+                    "{files} files do not fit in {tasks} tasks when {key} is {}. Ask for {fewest} tasks or more, or raise that key.",
+                    self.max_files
+                );
+                return Err(Error::new(Code::ConflictingSettings, detail).at("tasks"));
+            }
+            Aim::Tasks(tasks) => (tasks, "tasks"),
+            Aim::Size(size) => {
+                // A whole file above the size is one split, and must not make the others smaller.
+                let shared: u64 = whole.iter().map(|file| file.length.saturating_sub(size)).sum();
+                let by_size = (total - shared).div_ceil(size);
+                if by_size < fewest { (fewest, keys::MAX_FILES_PER_SPLIT.name) } else { (by_size, keys::MAX_SIZE.name) }
+            }
+        };
+        let count = wanted.min(most);
+        let size = total.div_ceil(count.max(1));
+        let formula = format!("split size = total bytes / splits = {} / {count} = {}", exact(total), exact(size));
+        Ok((count, Decision { formula, split_size: Some(size), decided_by: decided_by.into(), files }))
+    }
+
+    /// Longest-processing-time first: each whole file goes to the lightest split with room.
+    fn deal(&self, mut whole: Vec<Range>, count: usize, watch: &Watch) -> Result<Vec<Bin>> {
+        let mut bins = vec![Bin::default(); count];
+        let mut lightest: BinaryHeap<_> = (0..count.min(whole.len())).map(|bin| Reverse((0, bin))).collect();
+        whole.sort_by_key(|file| Reverse(file.length));
+        for file in whole {
+            watch.check()?;
+            let Reverse((_, position)) = lightest.pop().expect("the count leaves room for every file");
+            let bin = &mut bins[position];
+            bin.add(file);
+            if bin.ranges.len() < self.max_files {
+                lightest.push(Reverse((bin.size, position)));
+            }
+        }
+        Ok(bins)
+    }
+}
+
+fn hosts_by_bytes(files: &FileSet, ranges: &[Range], bytes: &mut HostBytes) -> impl Iterator<Item = NameId> {
+    bytes.held.clear();
+    for range in ranges {
+        for block in files.blocks(files.get(range.file)).stretches(range.start, range.end()) {
+            block.hosts().for_each(|host| bytes.credit(host, block.overlap(range.start, range.end())));
+        }
+    }
+    bytes.held.sort_by_key(|&(_, bytes)| Reverse(bytes));
+    bytes.held.iter().take(PREFERRED_HOSTS).map(|&(host, _)| host)
+}

@@ -1,0 +1,158 @@
+//! `CombineFileInputFormat.createSplits`.
+//!
+//! Hadoop rescans a place's chunks on every visit. Here each place keeps a cursor, since a chunk
+//! behind it is never free again, which makes the passes linear.
+
+use super::Combine;
+use super::chunks::{Chunk, Chunks};
+use crate::model::{NameId, Result, Span, SplitsBuilder, Watch};
+use crate::planner::hash_order::JavaSet;
+
+/// Returns the splits, and how many came from the node, rack and overflow passes.
+#[expect(clippy::needless_pass_by_value, reason = "the indexes are freed before the splits are sorted")]
+pub(super) fn group(settings: &Combine, chunks: Chunks, watch: &Watch) -> Result<(SplitsBuilder, [u64; 3])> {
+    let mut grouping = Grouping {
+        settings,
+        chunks: &chunks,
+        watch,
+        taken: vec![false; chunks.all.len()],
+        gathered: Vec::new(),
+        size: 0,
+        bytes_left: chunks.all.iter().map(|chunk| chunk.range.length).sum(),
+        splits: SplitsBuilder::default(),
+        emitted: 0,
+    };
+    grouping.node_pass()?;
+    let by_node = grouping.emitted;
+    let overflow = grouping.rack_pass()?;
+    let by_place = grouping.emitted;
+    grouping.overflow_pass(&overflow)?;
+    Ok((grouping.splits, [by_node, by_place - by_node, grouping.emitted - by_place]))
+}
+
+struct Grouping<'a> {
+    settings: &'a Combine,
+    chunks: &'a Chunks<'a>,
+    watch: &'a Watch,
+    taken: Vec<bool>,
+    /// The chunks of the split being built, and their size.
+    gathered: Vec<u32>,
+    size: u64,
+    bytes_left: u64,
+    splits: SplitsBuilder,
+    emitted: u64,
+}
+
+struct Cursor<'a> {
+    place: NameId,
+    rest: &'a [u32],
+    /// Set once the place has made a split.
+    hosts: Option<Span>,
+}
+
+fn cursors(places: Vec<(NameId, &[u32])>) -> Vec<Cursor<'_>> {
+    places.into_iter().map(|(place, rest)| Cursor { place, rest, hosts: None }).collect()
+}
+
+impl Grouping<'_> {
+    fn node_pass(&mut self) -> Result<()> {
+        let mut nodes = cursors(self.chunks.nodes.in_hash_order());
+        loop {
+            self.watch.check()?;
+            nodes.retain_mut(|node| {
+                let full = self.gather(&mut node.rest);
+                if full || node.hosts.is_none() && self.reaches(self.settings.min_per_node) {
+                    let hosts = *node.hosts.get_or_insert_with(|| self.splits.hosts([node.place]));
+                    self.emit(hosts);
+                }
+                for chunk in self.drain() {
+                    self.taken[chunk as usize] = false;
+                }
+                full
+            });
+            if nodes.is_empty() || self.bytes_left == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns the chunks that filled no split.
+    fn rack_pass(&mut self) -> Result<Vec<u32>> {
+        let mut racks = cursors(self.chunks.racks.in_hash_order());
+        let mut overflow = Vec::new();
+        while !racks.is_empty() {
+            self.watch.check()?;
+            racks.retain_mut(|rack| {
+                let full = self.gather(&mut rack.rest);
+                if full || self.reaches(self.settings.min_per_rack) {
+                    let hosts = *rack.hosts.get_or_insert_with(|| self.hosts_of([rack.place]));
+                    self.emit(hosts);
+                }
+                overflow.append(&mut self.drain());
+                full
+            });
+        }
+        Ok(overflow)
+    }
+
+    fn overflow_pass(&mut self, overflow: &[u32]) -> Result<()> {
+        let mut racks = JavaSet::new(self.chunks.hashed);
+        for (position, &chunk) in overflow.iter().enumerate() {
+            self.watch.check()?;
+            let Chunk { replicas, .. } = self.chunks.all[chunk as usize];
+            for replica in replicas {
+                racks.insert(replica.rack);
+            }
+            if self.take(chunk) || position + 1 == overflow.len() {
+                let hosts = self.hosts_of(racks.iter());
+                self.watch.reserve(4 * hosts.len() as u64)?;
+                self.emit(hosts);
+                racks.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes free chunks until the split is full, and says whether it is.
+    fn gather(&mut self, rest: &mut &[u32]) -> bool {
+        while let Some(&chunk) = rest.split_off_first() {
+            if !self.taken[chunk as usize] && self.take(chunk) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn take(&mut self, chunk: u32) -> bool {
+        self.taken[chunk as usize] = true;
+        self.gathered.push(chunk);
+        self.size += self.chunks.all[chunk as usize].range.length;
+        self.settings.max != 0 && self.size >= self.settings.max
+    }
+
+    fn reaches(&self, minimum: i64) -> bool {
+        !self.gathered.is_empty() && minimum != 0 && self.size as i64 >= minimum
+    }
+
+    fn emit(&mut self, hosts: Span) {
+        let ranges = self.gathered.drain(..).map(|chunk| self.chunks.all[chunk as usize].range);
+        self.splits.push(ranges, hosts, Span::default());
+        self.bytes_left -= std::mem::take(&mut self.size);
+        self.emitted += 1;
+    }
+
+    /// Gives up the split being built, and returns its chunks.
+    fn drain(&mut self) -> Vec<u32> {
+        self.size = 0;
+        if self.gathered.is_empty() { Vec::new() } else { std::mem::take(&mut self.gathered) }
+    }
+
+    /// Every host of the whole input on `racks`, whether or not it holds any of the split.
+    fn hosts_of(&mut self, racks: impl IntoIterator<Item = NameId>) -> Span {
+        let mut hosts = JavaSet::new(self.chunks.hashed);
+        for host in racks.into_iter().filter_map(|rack| self.chunks.rack_hosts.get(&rack)).flat_map(JavaSet::iter) {
+            hosts.insert(host);
+        }
+        self.splits.hosts(hosts.iter())
+    }
+}

@@ -1,0 +1,190 @@
+//! Spark SQL's file scan: `FilePartition.maxSplitBytes` and `getFilePartitions`.
+//!
+//! ```text
+//! max 100, open cost 10   files       |----- 230 -----|  |- 40 -|
+//!                         pieces      100, 100, 40, 30   (longest first, no slop)
+//!                         partitions  [100] [100] [40, 30]
+//! ```
+
+use std::cmp::Reverse;
+
+use super::hash_order::{ScalaTable, spread_hashes};
+use super::hosts::HostBytes;
+use super::{Entry, Input, Planned, Planner, Settings, exact};
+use crate::conf::{Key, keys};
+use crate::model::{
+    Decision, Error, File, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitsBuilder, Warning,
+};
+
+pub(super) static ENTRY: Entry = Entry {
+    name: "spark",
+    doc: "Spark's DataFrame file scans. Files are cut with no slop, and the pieces packed into partitions, longest first.",
+    keys: &[
+        keys::MAX_PARTITION_BYTES,
+        keys::OPEN_COST,
+        keys::MIN_PARTITIONS,
+        keys::LEAF_PARALLELISM,
+        keys::DEFAULT_PARALLELISM,
+        keys::MAX_PARTITIONS,
+    ],
+    split_class: None,
+    build,
+};
+
+/// Spark's own floor for a cluster's default parallelism.
+const ASSUMED_PARALLELISM: u64 = 2;
+const PREFERRED_HOSTS: usize = 3;
+
+#[derive(Debug)]
+struct Spark {
+    max_partition_bytes: u64,
+    open_cost: u64,
+    parallelism: Option<(u64, &'static Key)>,
+    max_partitions: Option<u64>,
+}
+
+fn build(Settings { conf, .. }: &Settings) -> Result<Box<dyn Planner>> {
+    let fallbacks = [keys::MIN_PARTITIONS, keys::LEAF_PARALLELISM, keys::DEFAULT_PARALLELISM];
+    let parallelism = match fallbacks.into_iter().find(|key| conf.is_set(key)) {
+        Some(key) => conf.at_least(key, 1)?.map(|count| (count, key)),
+        None => None,
+    };
+    Ok(Box::new(Spark {
+        max_partition_bytes: conf.at_least(keys::MAX_PARTITION_BYTES, 1)?.unwrap_or_default(),
+        open_cost: conf.at_least(keys::OPEN_COST, 0)?.unwrap_or_default(),
+        parallelism,
+        max_partitions: conf.at_least(keys::MAX_PARTITIONS, 1)?,
+    }))
+}
+
+impl Planner for Spark {
+    fn plan(&self, Input { files, watch, .. }: Input) -> Result<Planned> {
+        let mut skipped = Skipped::default();
+        for (_, file) in files.iter().filter(|(_, file)| file.length == 0) {
+            skipped.add(SkipReason::Empty, files.path(file));
+        }
+        let read = || files.iter().filter(|(_, file)| file.length > 0);
+        let (max_split_bytes, decision) = self.max_split_bytes(files.bytes(), read().count() as u64)?;
+        let piece_size = |file: &File| if file.whole.is_some() { file.length } else { max_split_bytes };
+        let piece_count: u64 = read().map(|(_, file)| file.length.div_ceil(piece_size(file))).sum();
+        watch.hold_ranges(piece_count)?;
+
+        let mut pieces = Vec::with_capacity(piece_count as usize);
+        for (id, file) in read() {
+            watch.check()?;
+            let size = piece_size(file);
+            let starts = (0..file.length.div_ceil(size)).map(|nth| nth * size);
+            pieces.extend(starts.map(|start| Range { file: id, start, length: size.min(file.length - start) }));
+        }
+        pieces.sort_by_key(|piece| Reverse(piece.length));
+
+        let warnings = self.assumed_parallelism(&decision).into_iter().collect();
+        let mut decisions = vec![decision];
+        let mut partitions = self.pack(&pieces, max_split_bytes.into());
+        if let Some(most) = self.max_partitions.filter(|&most| partitions.len() as u64 > most) {
+            let limit = self.with_open_cost(files.bytes(), piece_count).div_ceil(most.into());
+            let size = u64::try_from(limit).unwrap_or(u64::MAX);
+            decisions.push(Decision {
+                formula: format!(
+                    "{} partitions are more than {most}, so the pieces are packed again up to (total bytes + pieces × open cost) / {most} = {}",
+                    partitions.len(),
+                    exact(size)
+                ),
+                split_size: Some(size),
+                decided_by: keys::MAX_PARTITIONS.name.into(),
+                files: decisions[0].files,
+            });
+            partitions = self.pack(&pieces, limit);
+        }
+
+        let mut splits = SplitsBuilder::with_capacity(partitions.len());
+        let mut locations =
+            Locations { files, hashes: spread_hashes(files.names()), bytes: HostBytes::new(files.names()) };
+        for partition in partitions {
+            watch.check()?;
+            let hosts = splits.hosts(locations.preferred(partition));
+            splits.push(partition.iter().copied(), hosts, Span::default());
+        }
+        Ok(Planned { splits: splits.as_planned(), decisions, warnings, skipped })
+    }
+}
+
+impl Spark {
+    fn with_open_cost(&self, bytes: u64, opens: u64) -> u128 {
+        u128::from(bytes) + u128::from(opens) * u128::from(self.open_cost)
+    }
+
+    fn max_split_bytes(&self, bytes: u64, files: u64) -> Result<(u64, Decision)> {
+        let (parallelism, parallelism_key) = self.parallelism.unwrap_or((ASSUMED_PARALLELISM, keys::MIN_PARTITIONS));
+        let bytes_per_core = self.with_open_cost(bytes, files) / u128::from(parallelism);
+        let size = bytes_per_core.max(self.open_cost.into()).min(self.max_partition_bytes.into()) as u64;
+        if size == 0 && files > 0 {
+            let (cost, key) = (keys::OPEN_COST.name, parallelism_key.name);
+            return Err(Error::invalid(
+                format!("conf.{cost}"),
+                format!(
+                    "{cost} is 0 and {key} ({parallelism}) is above the input's {bytes} bytes, so Spark's split size is 0 and it throws. Raise the first or lower the second."
+                ),
+            ));
+        }
+        let decided_by = match size {
+            _ if size == self.max_partition_bytes => keys::MAX_PARTITION_BYTES,
+            _ if size == self.open_cost => keys::OPEN_COST,
+            _ => parallelism_key,
+        };
+        let [max, cost, total, result] = [self.max_partition_bytes, self.open_cost, bytes, size].map(exact);
+        let formula = format!(
+            "split size = min(maxPartitionBytes, max(open cost, (total bytes + files × open cost) / minPartitionNum)) = min({max}, max({cost}, ({total} + {files} × {cost}) / {parallelism})) = {result}"
+        );
+        Ok((size, Decision { formula, split_size: Some(size), decided_by: decided_by.name.into(), files }))
+    }
+
+    fn assumed_parallelism(&self, decision: &Decision) -> Option<Warning> {
+        let key = keys::MIN_PARTITIONS.name;
+        (self.parallelism.is_none() && decision.decided_by == key).then(|| {
+            Warning::new(
+                "assumed_parallelism",
+                format!("The split size comes from assuming {ASSUMED_PARALLELISM} cores; with more, Spark cuts smaller partitions. Set {key} or spark.default.parallelism to the job's number of cores."),
+            )
+        })
+    }
+
+    /// Next-fit: a piece that would pass `limit` opens a new partition.
+    fn pack<'a>(&self, pieces: &'a [Range], limit: u128) -> Vec<&'a [Range]> {
+        let mut partitions = Vec::new();
+        let (mut first, mut size) = (0, 0);
+        for (position, piece) in pieces.iter().enumerate() {
+            if position > first && size + u128::from(piece.length) > limit {
+                partitions.push(&pieces[first..position]);
+                (first, size) = (position, 0);
+            }
+            size += self.with_open_cost(piece.length, 1);
+        }
+        partitions.extend((!pieces.is_empty()).then(|| &pieces[first..]));
+        partitions
+    }
+}
+
+struct Locations<'a> {
+    files: &'a FileSet,
+    hashes: Vec<i32>,
+    bytes: HostBytes,
+}
+
+impl Locations<'_> {
+    /// `FilePartition.preferredLocations`. A piece counts wholly for the block it overlaps most.
+    fn preferred(&mut self, partition: &[Range]) -> impl Iterator<Item = NameId> {
+        self.bytes.held.clear();
+        let mut table = ScalaTable::default();
+        for piece in partition {
+            let blocks = self.files.blocks(self.files.get(piece.file)).stretches(piece.start, piece.end());
+            let most = blocks.min_by_key(|block| Reverse(block.overlap(piece.start, piece.end())));
+            for host in most.iter().flat_map(crate::model::Block::hosts).filter(|&host| host != NameId::LOCALHOST) {
+                table.before_update(self.bytes.held.len());
+                self.bytes.credit(host, piece.length);
+            }
+        }
+        self.bytes.held.sort_by_key(|&(host, bytes)| (bytes, table.position(self.hashes[host.index()])));
+        self.bytes.held.iter().rev().take(PREFERRED_HOSTS).map(|&(host, _)| host)
+    }
+}
