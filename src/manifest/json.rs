@@ -1,0 +1,166 @@
+//! JSON and NDJSON, written directly: this loop is most of a large job's time.
+
+use serde::Serialize;
+
+use super::{CHUNK_BYTES, Page, Writer};
+use crate::model::{NameId, Plan, Range, Run, Split};
+
+pub(super) struct JsonWriter {
+    /// Whether the splits stand inside a manifest object, rather than one a line.
+    wrapped: bool,
+    next_offset: Option<u64>,
+    any_written: bool,
+    /// How many ranges of the current split went out in earlier chunks.
+    ranges_written: usize,
+    /// Each host as a JSON string, escaped on first use.
+    hosts: Vec<Vec<u8>>,
+}
+
+/// One split as a JSON object.
+pub(crate) fn one_split(plan: std::sync::Arc<Plan>, index: u64) -> super::Chunks {
+    let page = Page { offset: index, limit: Some(1), ..Page::default() };
+    super::write(JsonWriter::new(&plan, false, page), plan, page)
+}
+
+fn value(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(out, value).expect("plain data always serializes into memory");
+}
+
+fn number(out: &mut Vec<u8>, number: u64) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+fn string(out: &mut Vec<u8>, text: &str) {
+    // With no early exit this test is vectorized, and nearly every path passes it.
+    if text.bytes().fold(false, |escaped, byte| escaped | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
+        return value(out, text);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
+impl JsonWriter {
+    pub(super) fn new(plan: &Plan, wrapped: bool, page: Page) -> Self {
+        Self { wrapped, next_offset: page.next_offset(plan), any_written: false, ranges_written: 0, hosts: Vec::new() }
+    }
+
+    fn open_split(&mut self, index: u64, out: &mut Vec<u8>) {
+        if std::mem::replace(&mut self.any_written, true) && self.wrapped {
+            out.push(b',');
+        }
+        out.extend_from_slice(b"{\"index\":");
+        number(out, index);
+    }
+
+    /// From after the index to the bracket that opens the ranges.
+    fn split_fields(&mut self, plan: &Plan, split: &Split, out: &mut Vec<u8>) {
+        out.extend_from_slice(b",\"length\":");
+        number(out, split.length);
+        out.extend_from_slice(b",\"hosts\":[");
+        self.host_list(plan, split.hosts, out);
+        out.extend_from_slice(b"],\"cached_hosts\":[");
+        self.host_list(plan, split.cached, out);
+        out.extend_from_slice(b"],\"ranges\":[");
+    }
+
+    fn host_list(&mut self, plan: &Plan, hosts: &[NameId], out: &mut Vec<u8>) {
+        for (position, &host) in hosts.iter().enumerate() {
+            if self.hosts.len() <= host.index() {
+                self.hosts.resize(host.index() + 1, Vec::new());
+            }
+            let escaped = &mut self.hosts[host.index()];
+            if escaped.is_empty() {
+                string(escaped, plan.files.names().get(host));
+            }
+            if position > 0 {
+                out.push(b',');
+            }
+            out.extend_from_slice(escaped);
+        }
+    }
+}
+
+/// Returns where in `out` the digits of `start` stand.
+fn range(plan: &Plan, range: Range, out: &mut Vec<u8>) -> std::ops::Range<usize> {
+    let file = plan.files.get(range.file);
+    out.extend_from_slice(b"{\"path\":");
+    string(out, plan.files.path(file));
+    out.extend_from_slice(b",\"start\":");
+    let before = out.len();
+    number(out, range.start);
+    let digits = before..out.len();
+    out.extend_from_slice(b",\"length\":");
+    number(out, range.length);
+    if let Some(version) = plan.files.version(file) {
+        out.extend_from_slice(b",\"version\":");
+        string(out, version);
+    }
+    if let Some(alignment) = &plan.alignment {
+        let aligned = plan.aligned_file(range.file);
+        if alignment.header {
+            out.extend_from_slice(b",\"header_length\":");
+            number(out, aligned.header_length);
+        }
+        if aligned.compressed {
+            out.extend_from_slice(b",\"compressed\":true");
+        }
+    }
+    out.push(b'}');
+    digits
+}
+
+impl Writer for JsonWriter {
+    fn head(&mut self, plan: &Plan, out: &mut Vec<u8>) {
+        if self.wrapped {
+            out.extend_from_slice(b"{\"summary\":");
+            value(out, &plan.summary());
+            out.extend_from_slice(b",\"warnings\":");
+            value(out, &plan.warnings);
+            out.extend_from_slice(b",\"splits\":[");
+        }
+    }
+
+    fn splits(&mut self, plan: &Plan, run: &Run, count: u64, out: &mut Vec<u8>) -> u64 {
+        let first = run.split(0);
+        let mut after_index = 0;
+        if self.ranges_written == 0 {
+            self.open_split(first.index, out);
+            after_index = out.len();
+            self.split_fields(plan, &first, out);
+        }
+        let (mut start, mut start_digits) = (0, 0..0);
+        for next in first.ranges_from(self.ranges_written) {
+            if self.ranges_written > 0 {
+                if out.len() >= CHUNK_BYTES {
+                    return 0;
+                }
+                out.push(b',');
+            }
+            (start, start_digits) = (next.start, range(plan, next, out));
+            self.ranges_written += 1;
+        }
+        self.ranges_written = 0;
+        out.extend_from_slice(if self.wrapped { b"]}" } else { b"]}\n" });
+
+        // The rest of the run differs only in two numbers, so the text between them is copied.
+        let (middle, end) = (after_index..start_digits.start, start_digits.end..out.len());
+        let mut written = 1;
+        while written < count && out.len() < CHUNK_BYTES {
+            self.open_split(first.index + written, out);
+            out.extend_from_within(middle.clone());
+            number(out, start + written * first.length);
+            out.extend_from_within(end.clone());
+            written += 1;
+        }
+        written
+    }
+
+    fn tail(&mut self, _plan: &Plan, out: &mut Vec<u8>) {
+        if self.wrapped {
+            out.extend_from_slice(b"],\"next_offset\":");
+            value(out, &self.next_offset);
+            out.extend_from_slice(b"}\n");
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The shape of what `json` writes, for the API's description and for clients that read it back.
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::model::{Summary, Warning};
+
+/// A plan, or one page of it. Every planner gives this shape.
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct Manifest {
+    pub(crate) summary: Summary,
+    /// Empty when all is well.
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) splits: Vec<SplitEntry>,
+    /// The `offset` of the next page, or null after the last.
+    #[schema(required)]
+    pub(crate) next_offset: Option<u64>,
+}
+
+/// One task's input.
+#[derive(Deserialize, ToSchema)]
+#[schema(as = Split)]
+pub(crate) struct SplitEntry {
+    /// The task number: Hadoop's map index, or Spark's partition index.
+    pub(crate) index: u64,
+    /// The bytes in all of its ranges.
+    pub(crate) length: u64,
+    /// The hosts on which the task should run.
+    pub(crate) hosts: Vec<String>,
+    /// Those that hold its bytes in memory.
+    #[expect(dead_code, reason = "described, but not shown in tables")]
+    cached_hosts: Vec<String>,
+    pub(crate) ranges: Vec<RangeEntry>,
+}
+
+/// The bytes `start` to `start + length - 1` of a file.
+#[derive(Deserialize, ToSchema)]
+#[schema(as = Range)]
+#[expect(dead_code, reason = "described, but not all shown in tables")]
+pub(crate) struct RangeEntry {
+    pub(crate) path: String,
+    pub(crate) start: u64,
+    pub(crate) length: u64,
+    /// For a file listed from storage: its ETag, or its size and modification time.
+    #[schema(nullable = false)]
+    version: Option<String>,
+    /// With `records.header`: the header is the file's first so many bytes, and is in no range.
+    #[schema(nullable = false)]
+    header_length: Option<u64>,
+    /// In an aligned plan, true for a compressed file. It is whole, header and all.
+    #[schema(nullable = false)]
+    compressed: Option<bool>,
+}
