@@ -1,0 +1,275 @@
+//! Flags, `-D`, `--spec` and site files become one spec, each beating those after it.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::Outcome;
+use crate::conf::{Key, SiteFiles, keys};
+use crate::model::{Error, Limits, decode_text, parse_size};
+use crate::planner::PlannerKind;
+use crate::source::{ListingFormat, escape_glob};
+use crate::spec::{self, InputFormat, RecordsFormat, Spec};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Job")]
+pub(super) struct JobArgs {
+    /// Files, folders or Hadoop globs, local or as s3://, gs://, abfs:// or hdfs://
+    #[arg(value_name = "PATH", conflicts_with = "listing")]
+    paths: Vec<String>,
+    /// A job spec in JSON; - is standard input
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+    /// A saved listing of files; - is standard input
+    #[arg(long, value_name = "FILE", requires = "listing_format")]
+    listing: Option<PathBuf>,
+    /// What wrote the listing
+    #[arg(long, value_enum, value_name = "FORMAT", requires = "listing")]
+    listing_format: Option<ListingFormat>,
+    /// Whose rule cuts the input [default: mapreduce]
+    #[arg(long, value_enum)]
+    planner: Option<PlannerKind>,
+    /// Replaces the storage's block size
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    block_size: Option<u64>,
+    /// The smallest split, such as 64m
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    min_size: Option<u64>,
+    /// The largest split
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_size: Option<u64>,
+    /// The number of tasks wanted, for the balanced planner and for tune
+    #[arg(long, value_name = "N")]
+    tasks: Option<u64>,
+    /// An engine setting
+    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_define)]
+    defines: Vec<(String, String)>,
+    /// A Hadoop *-site.xml; later ones win
+    #[arg(long, value_name = "FILE")]
+    conf: Vec<PathBuf>,
+    /// Descend into subdirectories
+    #[arg(long, short)]
+    recursive: bool,
+    /// An output directory; the job fails if it exists
+    #[arg(long, value_name = "DIR")]
+    output: Option<String>,
+    /// A label for the job
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    records: RecordArgs,
+}
+
+#[derive(clap::Args, Serialize)]
+#[command(next_help_heading = "Whole records")]
+struct RecordArgs {
+    /// Move each cut to a record boundary
+    #[arg(id = "records", long, value_enum, value_name = "FORMAT")]
+    format: Option<RecordsFormat>,
+    /// What ends a delimited record
+    #[arg(long, value_name = "TEXT", requires = "records", allow_hyphen_values = true)]
+    delimiter: Option<String>,
+    /// The character between CSV fields [default: ,]
+    #[arg(long, value_name = "CHAR", requires = "records")]
+    separator: Option<String>,
+    /// The character that quotes a CSV field [default: "]
+    #[arg(long, value_name = "CHAR", requires = "records")]
+    quote: Option<String>,
+    /// The character that escapes the next inside CSV quotes
+    #[arg(long, value_name = "CHAR", requires = "records")]
+    escape: Option<String>,
+    /// Keep each file's first record out of every range
+    #[arg(long, requires = "records")]
+    header: bool,
+}
+
+fn parse_define(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().into(), value.into()))
+}
+
+/// A spec being put together. `files` can be huge, so fields stay unparsed.
+#[derive(Default)]
+struct Draft {
+    fields: IndexMap<String, Box<RawValue>>,
+    /// By canonical key: the value, and where it came from.
+    conf: IndexMap<String, (String, String)>,
+}
+
+impl Draft {
+    fn put(&mut self, field: &str, value: Option<impl Serialize>) {
+        if let Some(value) = value {
+            self.fields.insert(field.into(), to_raw_value(&value).expect("flags are plain data"));
+        }
+    }
+
+    /// The spec's own spellings of the field that is short for `key`.
+    fn fields_for<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a String> {
+        let spellings: &[&str] = match keys::find(key) {
+            Some(key) if key == keys::MIN_SIZE => &["min_size", "minsize", "minSize"],
+            Some(key) if key == keys::MAX_SIZE => &["max_size", "maxsize", "maxSize"],
+            Some(key) if key == keys::HDFS_BLOCK_SIZE => &["block_size", "blockSize"],
+            Some(key) if key == keys::INPUT_FORMAT || key == keys::OLD_INPUT_FORMAT => &["planner"],
+            _ => &[],
+        };
+        self.fields.keys().filter(|field| spellings.contains(&field.as_str()))
+    }
+
+    fn clear(&mut self, key: &str) {
+        for field in self.fields_for(key).cloned().collect::<Vec<_>>() {
+            self.fields.shift_remove(&field);
+        }
+        self.conf.shift_remove(keys::canonical(key));
+    }
+
+    fn set(&mut self, key: &str, value: String, origin: &str) {
+        self.conf.insert(keys::canonical(key).into(), (value, origin.into()));
+    }
+
+    fn planner(&self) -> Option<PlannerKind> {
+        serde_json::from_str(self.fields.get("planner")?.get()).ok()
+    }
+
+    /// Whether `key` names a stock input format whose planner is not the chosen one.
+    fn contradicts_planner(&self, key: &str, class: &str) -> bool {
+        let names_format = [keys::INPUT_FORMAT.name, keys::OLD_INPUT_FORMAT.name].contains(&keys::canonical(key));
+        names_format
+            && InputFormat::stock(class.trim())
+                .zip(self.planner())
+                .is_some_and(|(format, planner)| format.planner != planner)
+    }
+
+    /// Whether a field of the spec and `key` cannot both stand.
+    fn clashes(&self, key: &str, value: &str) -> bool {
+        self.fields_for(key).any(|field| field != "planner") || self.contradicts_planner(key, value)
+    }
+}
+
+impl JobArgs {
+    /// The spec as JSON, for a server. Secrets in site files are not sent.
+    pub(super) fn body(&self) -> Outcome<String> {
+        Ok(spec::redact(&self.draft()?.0)?)
+    }
+
+    /// The spec, with each setting's origin for `--explain` to show.
+    pub(super) fn spec(&self, limits: &Limits) -> Outcome<Spec> {
+        let (text, draft) = self.draft()?;
+        let mut spec = Spec::parse(&text, limits)?;
+        for (key, (_, origin)) in &draft.conf {
+            spec.job.conf.set_origin(key, origin);
+        }
+        Ok(spec)
+    }
+
+    fn draft(&self) -> Outcome<(String, Draft)> {
+        let mut draft = Draft::default();
+        let mut spec_conf = Vec::new();
+        if let Some(file) = &self.spec {
+            let text = read_text(file)?;
+            (draft.fields, spec_conf) = spec::fields_and_conf(&text)?;
+        }
+        let mut sites = SiteFiles::default();
+        for file in &self.conf {
+            let name = file.display().to_string();
+            sites
+                .add(&name, &read_text(file)?)
+                .map_err(|fault| format!("The site file {name} cannot be read: {fault}."))?;
+        }
+        for (key, (value, file)) in sites.settings {
+            if !draft.clashes(&key, &value) {
+                draft.set(&key, value, &file);
+            }
+        }
+        for (key, value) in spec_conf {
+            draft.set(&key, value, "--spec");
+        }
+        for (key, value) in &self.defines {
+            if draft.clashes(key, value) {
+                draft.clear(key);
+            }
+            draft.set(key, value.clone(), "-D");
+        }
+        self.apply_flags(&mut draft)?;
+        self.apply_input(&mut draft)?;
+        let conf: IndexMap<_, _> = draft.conf.iter().map(|(key, (value, _))| (key.clone(), value.clone())).collect();
+        draft.put("conf", Some(conf));
+        let text = serde_json::to_string(&std::mem::take(&mut draft.fields)).map_err(Error::internal)?;
+        Ok((text, draft))
+    }
+
+    fn apply_flags(&self, draft: &mut Draft) -> Outcome {
+        let sizes: [(&Key, _, _); 2] =
+            [(keys::MIN_SIZE, self.min_size, "--min-size"), (keys::MAX_SIZE, self.max_size, "--max-size")];
+        for (key, size, flag) in sizes {
+            if let Some(size) = size {
+                draft.clear(key.name);
+                draft.set(key.name, size.to_string(), flag);
+            }
+        }
+        if self.block_size.is_some() {
+            draft.clear(keys::HDFS_BLOCK_SIZE.name);
+        }
+        draft.put("block_size", self.block_size);
+        draft.put("planner", self.planner);
+        for key in [keys::INPUT_FORMAT.name, keys::OLD_INPUT_FORMAT.name] {
+            if self.planner.is_some()
+                && draft.conf.get(key).is_some_and(|(class, _)| draft.contradicts_planner(key, class))
+            {
+                draft.conf.shift_remove(key);
+            }
+        }
+        if self.recursive {
+            let key =
+                if draft.planner() == Some(PlannerKind::Spark) { keys::RECURSIVE_LOOKUP } else { keys::RECURSIVE };
+            draft.set(key.name, "true".into(), "--recursive");
+        }
+        draft.put("tasks", self.tasks);
+        draft.put("name", self.name.as_ref());
+        draft.put("output", self.output.as_deref().map(|output| absolute(output, str::to_owned)).transpose()?);
+        draft.put("records", self.records.format.map(|_| &self.records));
+        Ok(())
+    }
+
+    fn apply_input(&self, draft: &mut Draft) -> Outcome {
+        if !self.paths.is_empty() || self.listing.is_some() {
+            draft.fields.retain(|field, _| !matches!(field.as_str(), "files" | "inputs" | "listing"));
+        } else if self.spec.is_none() && !draft.conf.contains_key(keys::INPUT_DIR.name) {
+            return Err("There is no input. Name some paths, or give --spec or --listing.".to_owned().into());
+        }
+        let inputs: Vec<_> = self.paths.iter().map(|path| absolute(path, escape_glob)).collect::<Outcome<_>>()?;
+        draft.put("inputs", Some(inputs).filter(|inputs| !inputs.is_empty()));
+        let text = self.listing.as_deref().map(read_text).transpose()?;
+        draft.put("listing", text.map(|text| json!({"format": self.listing_format, "text": text})));
+        Ok(())
+    }
+}
+
+/// A relative path is local, under the working directory, whose own name is never a pattern.
+fn absolute(path: &str, literal: fn(&str) -> String) -> Outcome<String> {
+    let has_scheme = path.split('/').next().is_some_and(|first| first.ends_with(':') && path.len() > first.len());
+    if path.is_empty() || path.starts_with('/') || has_scheme {
+        return Ok(path.into());
+    }
+    let here = std::env::current_dir().ok().and_then(|here| here.to_str().map(literal));
+    Ok(format!(
+        "file:{}/{path}",
+        here.ok_or_else(|| "The working directory cannot be named. Give absolute paths.".to_owned())?
+    ))
+}
+
+fn read_text(file: &Path) -> Outcome<String> {
+    let mut bytes = Vec::new();
+    let read = if file == "-" {
+        std::io::stdin().read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    read.map_err(|cause| format!("{} cannot be read: {cause}. Check the path.", file.display()))?;
+    let text = decode_text(&bytes)
+        .ok_or_else(|| format!("{} is not UTF-8 text. Save it as UTF-8, uncompressed.", file.display()))?;
+    Ok(text.into_owned())
+}

@@ -1,0 +1,86 @@
+//! The command line: one file for each subcommand.
+
+mod client;
+mod job;
+mod output;
+mod plan;
+mod serve;
+mod submit;
+mod table;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::model::Error;
+
+/// Plans how a batch job's input is cut into tasks, exactly as Hadoop and Spark do.
+#[derive(Parser)]
+#[command(version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the HTTP service, with Swagger UI at /docs
+    Serve(serve::Args),
+    /// Plan a job here, with no server
+    Plan(plan::Args),
+    /// Submit a job to a server
+    Submit(submit::Args),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    /// The message names the cause and the cure.
+    #[error("{0}")]
+    Message(String),
+    #[error("The output could not be written: {0}. Check where it goes.")]
+    Output(#[from] io::Error),
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Message(message)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(Error { code, detail, field }: Error) -> Self {
+        let code = serde_json::json!(code);
+        let place = field.map(|field| format!(" at {field}")).unwrap_or_default();
+        Self::Message(format!("{detail} [{}{place}]", code.as_str().unwrap_or_default()))
+    }
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+/// Exits with 0 on success, 1 if the job or the command failed, and 2 for wrong arguments.
+pub(crate) fn run() -> ExitCode {
+    let command = Cli::parse().command;
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(|cause| format!("No threads could be started: {cause}.").into())
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(async {
+                match command {
+                    Command::Serve(args) => serve::run(args).await,
+                    Command::Plan(args) => plan::run(args).await,
+                    Command::Submit(args) => submit::run(args).await,
+                }
+            });
+            // Work that is stuck on a dead disk must not keep the process alive.
+            runtime.shutdown_background();
+            outcome
+        });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(failure) => {
+            output::note(&format!("error: {failure}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What `plan` and `submit` print, and how text is made safe for a terminal.
+
+use std::io::{self, Write};
+
+use crate::manifest::{Format, Page};
+use crate::model::{Order, Warning};
+
+const TABLE_ROWS: u64 = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum OutputFormat {
+    Table,
+    Json,
+    Ndjson,
+    Csv,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct OutputArgs {
+    /// How to print the manifest
+    #[arg(long, value_enum, default_value_t = OutputFormat::Table)]
+    pub(super) format: OutputFormat,
+    /// By task number, or as getSplits returns them
+    #[arg(long, value_enum, default_value_t)]
+    order: Order,
+    /// How many splits to pass over
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    offset: u64,
+    /// How many splits to print [default: 100 in a table, else all]
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+}
+
+impl OutputArgs {
+    pub(super) fn page(&self) -> Page {
+        let limit = self.limit.or((self.format == OutputFormat::Table).then_some(TABLE_ROWS));
+        Page { order: self.order, offset: self.offset, limit }
+    }
+
+    /// A table is drawn from the JSON manifest.
+    pub(super) fn manifest_format(&self) -> Format {
+        match self.format {
+            OutputFormat::Table | OutputFormat::Json => Format::Json,
+            OutputFormat::Ndjson => Format::Ndjson,
+            OutputFormat::Csv => Format::Csv,
+        }
+    }
+
+    /// NDJSON and CSV have no place for warnings, so those go to standard error.
+    pub(super) fn note_warnings(&self, warnings: &[Warning]) {
+        if self.manifest_format() != Format::Json {
+            for warning in warnings {
+                note(&warning_line(warning));
+            }
+        }
+    }
+}
+
+pub(super) fn warning_line(Warning { code, message, .. }: &Warning) -> String {
+    format!("warning: {} [{code}]", printable(message))
+}
+
+/// Escapes the characters with which a name could move the cursor or reorder a line.
+pub(super) fn printable(text: &str) -> String {
+    let acts = |char: char| char.is_control() || matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().flat_map(|char| if acts(char) { char.escape_default().collect() } else { vec![char] }).collect()
+}
+
+/// A message on standard error, where a failure to write has nowhere to be told.
+pub(super) fn note(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
+}

@@ -1,0 +1,74 @@
+//! `splitplan plan`.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::job::JobArgs;
+use super::output::{OutputArgs, OutputFormat};
+use super::{Outcome, table};
+use crate::manifest::{self, StagingFile};
+use crate::model::{Limits, Plan, Result, Watch};
+use crate::pipeline;
+use crate::source::{Storage, StorageConfig};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Also write Hadoop's job.split, job.splitmetainfo and job.xml into this folder
+    #[arg(long, value_name = "DIR")]
+    staging: Option<PathBuf>,
+    #[command(flatten)]
+    setup: Setup,
+}
+
+/// What planning needs besides the job.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Storage")]
+pub(super) struct Setup {
+    /// A TOML file with HDFS NameNodes, and object stores' endpoints and credentials
+    #[arg(long, env = "SPLITPLAN_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) limits: Limits,
+}
+
+impl Setup {
+    pub(super) fn storage_config(&self) -> Result<StorageConfig> {
+        self.config.as_deref().map_or_else(|| Ok(StorageConfig::default()), StorageConfig::load)
+    }
+}
+
+pub(super) async fn run(Args { job, output, staging, setup }: Args) -> Outcome {
+    let spec = job.spec(&setup.limits)?;
+    let storage = Storage::unrestricted(setup.storage_config()?);
+    let plan = Arc::new(pipeline::run(spec, &storage, &Arc::new(Watch::new(setup.limits, None))).await?);
+    if let Some(folder) = staging {
+        write_staging(&plan, &folder)?;
+    }
+    output.note_warnings(&plan.warnings);
+    let mut chunks = manifest::chunks(plan, output.manifest_format(), output.page());
+    if output.format == OutputFormat::Table {
+        return table::print(&chunks.flatten().collect::<Vec<_>>());
+    }
+    let mut out = io::stdout().lock();
+    Ok(chunks.try_for_each(|chunk| out.write_all(&chunk))?)
+}
+
+fn write_staging(plan: &Arc<Plan>, folder: &Path) -> Outcome {
+    for staging_file in StagingFile::ALL {
+        let mut chunks = staging_file.chunks(plan.clone())?;
+        let path = folder.join(staging_file.name());
+        let written = fs::create_dir_all(folder)
+            .and_then(|()| File::create(&path))
+            .and_then(|mut file| chunks.try_for_each(|chunk| file.write_all(&chunk)));
+        written.map_err(|cause| {
+            format!("{} cannot be written: {cause}. Give --staging a folder that you can write to.", path.display())
+        })?;
+    }
+    Ok(())
+}

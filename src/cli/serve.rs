@@ -1,0 +1,80 @@
+//! `splitplan serve`.
+
+use std::io::{IsTerminal, Write};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use super::Outcome;
+use super::plan::Setup;
+use crate::http::{self, HttpSettings};
+use crate::jobs::{JobSettings, Jobs};
+use crate::source::Storage;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A folder, bucket prefix or cluster that jobs may read. Repeat it, or part several with commas in the variable
+    #[arg(long, env = "SPLITPLAN_ALLOW", value_name = "PREFIX")]
+    allow: Vec<String>,
+    /// [default: text on a terminal, else json]
+    #[arg(long, env = "SPLITPLAN_LOG_FORMAT", value_enum, value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
+    /// What to log, such as `splitplan=debug` for every request
+    #[arg(long, env = "SPLITPLAN_LOG", value_name = "FILTER", default_value = "splitplan=info")]
+    log: String,
+    #[command(flatten)]
+    http: HttpSettings,
+    #[command(flatten)]
+    jobs: JobSettings,
+    #[command(flatten)]
+    setup: Setup,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+pub(super) async fn run(args: Args) -> Outcome {
+    args.http.check()?;
+    start_logging(&args.log, args.log_format)?;
+    let storage = Storage::restricted(&allowed(args.allow), args.setup.storage_config()?)?;
+    let listen = |kind| signal(kind).map_err(|cause| format!("Signals cannot be received: {cause}."));
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let stop = async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    };
+    let ready = |address| drop(writeln!(std::io::stdout(), "splitplan listening on http://{address}"));
+    let max_memory = args.jobs.max_memory;
+    Ok(http::serve(args.http, max_memory, Jobs::open(args.jobs, args.setup.limits, storage), ready, stop).await?)
+}
+
+/// Only the variable is cut at commas: cutting `--allow /data/a,b` would open up `/data/a`.
+fn allowed(given: Vec<String>) -> Vec<String> {
+    match std::env::var("SPLITPLAN_ALLOW") {
+        Ok(list) if given == [list.as_str()] => {
+            list.split(',').map(str::trim).filter(|prefix| !prefix.is_empty()).map(String::from).collect()
+        }
+        _ => given,
+    }
+}
+
+fn start_logging(filter: &str, format: Option<LogFormat>) -> Outcome {
+    let filter = EnvFilter::try_new(filter)
+        .map_err(|cause| format!("--log is not valid: {cause}. Give a filter such as splitplan=debug."))?;
+    let is_terminal = std::io::stderr().is_terminal();
+    // A log that cannot be written, as on a full disk, must not stop requests.
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .with_ansi(is_terminal)
+        .with_target(false);
+    match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Text => logger.init(),
+        LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
+    }
+    std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panicked")));
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! A manifest for people to read.
+
+use std::io::{self, Write};
+
+use super::Outcome;
+use super::output::{printable, warning_line};
+use crate::manifest::{Manifest, SplitEntry};
+use crate::model::{Summary, human_size};
+
+const HOSTS_SHOWN: usize = 3;
+const RANGES_SHOWN: usize = 5;
+
+type Row = [String; 6];
+
+pub(super) fn print(manifest_json: &[u8]) -> Outcome {
+    let Manifest { summary, warnings, splits, next_offset } = serde_json::from_slice(manifest_json)
+        .map_err(|cause| format!("The manifest cannot be read: {cause}. Check --server."))?;
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    if !splits.is_empty() {
+        let titles = ["TASK", "SIZE", "START", "LENGTH", "HOSTS", "PATH"].map(String::from);
+        let rows: Vec<Row> = std::iter::once(titles).chain(splits.iter().flat_map(rows)).collect();
+        let [w0, w1, w2, w3, w4] =
+            std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+        for [task, size, start, length, hosts, path] in rows {
+            writeln!(out, "{task:>w0$}  {size:>w1$}  {start:>w2$}  {length:>w3$}  {hosts:w4$}  {path}")?;
+        }
+        if let Some(offset) = next_offset {
+            writeln!(
+                out,
+                "… and {} more: see them with --limit, or --format csv",
+                count(summary.splits - offset, "split")
+            )?;
+        }
+        writeln!(out)?;
+    }
+    writeln!(out, "{}", totals(summary))?;
+    for warning in &warnings {
+        writeln!(out, "{}", warning_line(warning))?;
+    }
+    Ok(out.flush()?)
+}
+
+fn rows(split: &SplitEntry) -> Vec<Row> {
+    let hosts = match split.hosts.split_at_checked(HOSTS_SHOWN) {
+        _ if split.hosts.is_empty() => "-".into(),
+        Some((shown, rest @ [_, ..])) => format!("{} +{}", shown.join(","), rest.len()),
+        _ => split.hosts.join(","),
+    };
+    let mut first = Some([split.index.to_string(), human_size(split.length), printable(&hosts)]);
+    let mut row = |start: String, length: String, path: String| {
+        let [task, size, hosts] = first.take().unwrap_or_default();
+        [task, size, start, length, hosts, path]
+    };
+    let shown = split.ranges.iter().take(RANGES_SHOWN);
+    let mut rows: Vec<_> =
+        shown.map(|range| row(range.start.to_string(), range.length.to_string(), printable(&range.path))).collect();
+    if let left @ 1.. = split.ranges.len() - rows.len() {
+        rows.push(row(String::new(), String::new(), format!("… and {} more", count(left as u64, "range"))));
+    }
+    rows
+}
+
+fn totals(Summary { files, bytes, splits, aligned }: Summary) -> String {
+    let aligned = if aligned { ", aligned to records" } else { "" };
+    format!("{} from {}, {} in all{aligned}", count(splits, "split"), count(files, "file"), human_size(bytes))
+}
+
+fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,85 @@
+//! The API's description, and Swagger UI.
+
+use axum::Router;
+use axum::response::Redirect;
+use axum::routing::get;
+use serde_json::{Value, json};
+use utoipa::OpenApi;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use super::App;
+use super::problem::PROBLEM_JSON;
+use crate::model::Problem;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "splitplan",
+        description = "Plans how a batch job's input is cut into tasks, exactly as Hadoop and Spark do.\n\nFor an answer at once, use **POST /v1/plan**. To keep the plan for your workers, submit it with **POST /v1/jobs**, wait with **GET /v1/jobs/{id}?wait=30**, then fetch **GET /v1/jobs/{id}/splits**.\n\nEvery error is `application/problem+json`, with a stable `code` and a `detail` that names the cause and the cure. If the server has a token, enter it under **Authorize**."
+    ),
+    tags(
+        (name = "plan", description = "Plan in one call."),
+        (name = "jobs", description = "Submit a job, and wait for it."),
+        (name = "splits", description = "What a job that succeeded has made."),
+        (name = "operations", description = "Probes and metrics."),
+    ),
+    components(schemas(Problem))
+)]
+pub(super) struct Api;
+
+pub(super) fn routes(description: utoipa::openapi::OpenApi) -> Router<App> {
+    // By default the page would send the description to validator.swagger.io.
+    let config = Config::new(["/openapi.json"]).validator_url("none");
+    let swagger =
+        SwaggerUi::new("/docs").external_url_unchecked("/openapi.json", complete(&description)).config(config);
+    Router::new().route("/", get(async || Redirect::temporary("docs/"))).merge(swagger)
+}
+
+/// Adds what all routes of a kind share, so that each annotation says only what is its own.
+fn complete(description: &utoipa::openapi::OpenApi) -> Value {
+    let mut api = json!(description);
+    api["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer", "description": "Needed only if the server was started with one."}});
+    api["security"] = json!([{"token": []}, {}]);
+    let examples: Value = serde_json::from_str(include_str!("examples.json")).expect("the examples are JSON");
+    for (path, methods) in api["paths"].as_object_mut().into_iter().flatten() {
+        for operation in methods.as_object_mut().into_iter().flat_map(|methods| methods.values_mut()) {
+            add_errors(path, operation);
+            let body = operation.pointer_mut("/requestBody/content/application~1json");
+            if let Some(body) = body.filter(|body| body.get("example").or(body.get("examples")).is_none()) {
+                body["examples"] = examples.clone();
+            }
+        }
+    }
+    api
+}
+
+fn add_errors(path: &str, operation: &mut Value) {
+    let (is_guarded, has_body) = (operation.get("security").is_none(), operation.get("requestBody").is_some());
+    let needs_plan = path.strip_prefix("/v1/jobs/{id}/").is_some_and(|rest| !matches!(rest, "events" | "kill"));
+    let shared = [
+        (has_body, "400", "The body is not JSON, or a parameter is not valid."),
+        (operation.get("parameters").is_some(), "400", "A parameter is not valid."),
+        (is_guarded, "401", "The server has a token, and the request lacks it."),
+        (
+            has_body && !needs_plan || path.ends_with("/data"),
+            "403",
+            "A path is outside the allowed places, or the request comes from a page on another origin.",
+        ),
+        (is_guarded, "403", "The request comes from a page on another origin."),
+        (path.contains("{index}"), "404", "There is no such job, split or range."),
+        (path.contains("{id}"), "404", "There is no such job."),
+        (has_body, "408", "The body arrived too slowly."),
+        (needs_plan, "409", "The job has not succeeded."),
+        (has_body, "413", "The body is too large."),
+        (has_body || needs_plan, "429", "The server is too busy. Try again after `Retry-After` seconds."),
+        (is_guarded, "500", "A fault of the server's own. Its log has the cause."),
+    ];
+    let Some(responses) = operation["responses"].as_object_mut() else { return };
+    for (_, status, description) in shared.into_iter().filter(|(applies, ..)| *applies) {
+        responses.entry(status).or_insert_with(|| json!({"description": description}));
+    }
+    for (_, response) in responses.iter_mut().filter(|(status, _)| status.as_str() >= "400") {
+        response["content"] = json!({PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}});
+    }
+    responses.sort_keys();
+}

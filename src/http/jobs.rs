@@ -1,0 +1,179 @@
+//! Jobs: submit, wait, list, kill, delete.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::{LOCATION, RETRY_AFTER};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use uuid::Uuid;
+
+use super::extract::{Path, Query, Upload};
+use super::{App, Server};
+use crate::jobs::{self, Status};
+use crate::model::{Code, Error, Result};
+use crate::spec::JobSpec;
+
+const MAX_KEY_BYTES: usize = 255;
+const MAX_JOBS_A_PAGE: u64 = 1000;
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(submit_job, list_jobs))
+        .routes(routes!(get_job, delete_job))
+        .routes(routes!(follow_job))
+        .routes(routes!(kill_job))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct JobPath {
+    /// The `id` that submitting the job gave.
+    pub(super) id: Uuid,
+}
+
+/// A job's status, with links to what it has made.
+#[derive(Serialize, ToSchema)]
+struct JobStatus<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    /// Where the manifest is, once the job has succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    splits_url: Option<String>,
+}
+
+impl<'a> JobStatus<'a> {
+    fn of(_server: &Server, status: &'a Status) -> Self {
+        Self { status, splits_url: status.successful.then(|| format!("/v1/jobs/{}/splits", status.id)) }
+    }
+}
+
+fn status_response(server: &Server, status: &Status) -> Response {
+    let retry = (!status.complete).then(|| [(RETRY_AFTER, status.poll_interval_ms.div_ceil(1000).to_string())]);
+    (retry, Json(JobStatus::of(server, status))).into_response()
+}
+
+/// Submit a job
+///
+/// Like Hadoop's `submit()`. A spec that is wrong on its face is refused here; what only the storage can reveal fails the job later. Once accepted, a job survives a crash of the server.
+#[utoipa::path(post, path = "/v1/jobs", tag = "jobs", request_body = JobSpec,
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "Makes a retry safe: the same key and body give the same job. Up to 255 ASCII characters.")),
+    responses(
+        (status = 202, description = "The job is stored and queued.", body = JobStatus, headers(("Location" = String, description = "Where its status is."))),
+        (status = 409, description = "The key was used with another body."),
+        (status = 422, description = "The spec cannot be planned."),
+        (status = 503, description = "The server is stopping."),
+        (status = 507, description = "The server's disk is full."),
+    ),
+)]
+async fn submit_job(State(app): State<App>, headers: HeaderMap, upload: Upload) -> Result<Response> {
+    let read_key = |key: &axum::http::HeaderValue| {
+        key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).map(String::from).ok_or_else(|| {
+            let detail =
+                format!("An Idempotency-Key has 1 to {MAX_KEY_BYTES} ASCII characters. Use a UUID, for instance.");
+            Error::new(Code::InvalidRequest, detail).at("Idempotency-Key")
+        })
+    };
+    let key = headers.get("idempotency-key").map(read_key).transpose()?;
+    let status = app.jobs.submit(upload.body, key, upload.watch).await?;
+    Ok((StatusCode::ACCEPTED, [(LOCATION, format!("/v1/jobs/{}", status.id))], status_response(&app, &status))
+        .into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ListQuery {
+    /// Only jobs in this state.
+    #[param(inline)]
+    state: Option<jobs::State>,
+    /// How many jobs to pass over.
+    offset: Option<u64>,
+    /// How many to give: 100 by default, and never more than 1,000.
+    limit: Option<u64>,
+}
+
+/// One page of jobs, newest first.
+#[derive(Serialize, ToSchema)]
+struct JobList<'a> {
+    jobs: Vec<JobStatus<'a>>,
+    /// The `offset` of the next page, or null after the last.
+    #[schema(required)]
+    next_offset: Option<u64>,
+}
+
+/// List jobs
+#[utoipa::path(get, path = "/v1/jobs", tag = "jobs", params(ListQuery), responses((status = 200, description = "The jobs, newest first.", body = JobList)))]
+async fn list_jobs(State(app): State<App>, Query(query): Query<ListQuery>) -> Result<Response> {
+    let (offset, limit) = (query.offset.unwrap_or(0), query.limit.unwrap_or(100).min(MAX_JOBS_A_PAGE));
+    let found = app.jobs.list(query.state, offset, limit + 1).await?;
+    let jobs = found.iter().take(limit as usize).map(|status| JobStatus::of(&app, status)).collect();
+    Ok(Json(JobList { jobs, next_offset: (found.len() as u64 > limit).then(|| offset + limit) }).into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct WaitQuery {
+    /// Hold the answer until the job ends, for at most this many seconds. The server caps it, at 300 by default.
+    #[param(minimum = 0, example = 30)]
+    wait: Option<f64>,
+}
+
+/// Get a job's status, or wait for it
+///
+/// With `wait` this is Hadoop's `waitForCompletion(false)`: it answers the moment the job ends.
+#[utoipa::path(get, path = "/v1/jobs/{id}", tag = "jobs", params(JobPath, WaitQuery), responses(
+    (status = 200, description = "The status.", body = JobStatus, headers(("Retry-After" = String, description = "While the job is unfinished: seconds until the next poll."))),
+))]
+async fn get_job(
+    State(app): State<App>,
+    Path(JobPath { id }): Path<JobPath>,
+    Query(query): Query<WaitQuery>,
+) -> Result<Response> {
+    let seconds = Some(query.wait.unwrap_or(0.0)).filter(|&seconds| seconds >= 0.0).ok_or_else(|| {
+        Error::new(Code::InvalidRequest, "`wait` is not a time. Give a number of seconds, 0 or more.").at("wait")
+    })?;
+    let patience = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX).min(app.settings.max_wait);
+    Ok(status_response(&app, &*app.jobs.wait(id, patience).await?))
+}
+
+/// Follow a job
+///
+/// Hadoop's `waitForCompletion(true)`, as server-sent events. Each event's data is a status, and the last is the final one. If the server stops first, the stream ends early: connect again.
+#[utoipa::path(get, path = "/v1/jobs/{id}/events", tag = "jobs", params(JobPath), responses(
+    (status = 200, description = "The status now, and after each change.", body = String, content_type = "text/event-stream"),
+))]
+async fn follow_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
+    let events =
+        app.jobs.changes(id).await?.map(move |status| Event::default().json_data(JobStatus::of(&app, &status)));
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+/// Kill a job
+///
+/// Answers once the job has stopped. A job that has already ended stays as it is.
+#[utoipa::path(post, path = "/v1/jobs/{id}/kill", tag = "jobs", params(JobPath), responses((status = 200, description = "The status.", body = JobStatus)))]
+async fn kill_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
+    Ok(status_response(&app, &*app.jobs.kill(id).await?))
+}
+
+/// Delete a finished job
+///
+/// Its plan goes too, and its idempotency key is free again.
+#[utoipa::path(delete, path = "/v1/jobs/{id}", tag = "jobs", params(JobPath), responses(
+    (status = 204, description = "The job is gone."),
+    (status = 409, description = "The job has not ended."),
+    (status = 507, description = "The server's disk is too full to record even that."),
+))]
+async fn delete_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<StatusCode> {
+    app.jobs.delete(id).await.map(|()| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,97 @@
+//! Planning in one call, and the planners on offer.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::Response;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::App;
+use super::extract::{Query, Upload};
+use super::splits::{ManifestQuery, manifest_response};
+use crate::jobs::HeldPlan;
+use crate::manifest::Manifest;
+use crate::model::Result;
+use crate::pipeline;
+use crate::planner::PlannerKind;
+use crate::spec::JobSpec;
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(plan_job)).routes(routes!(list_planners))
+}
+
+/// Plan a job now
+///
+/// Answers with the manifest, and stores nothing. For slow listings, or for workers that fetch their splits later, submit a job instead.
+#[utoipa::path(post, path = "/v1/plan", tag = "plan", params(ManifestQuery), request_body = JobSpec, responses(
+    (status = 200, description = "The manifest.", content((Manifest = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
+    (status = 409, description = "A file changed while its records were being found."),
+    (status = 422, description = "The spec cannot be planned, or an input is missing."),
+    (status = 502, description = "The storage failed or denied access."),
+))]
+async fn plan_job(
+    State(app): State<App>,
+    Query(query): Query<ManifestQuery>,
+    headers: HeaderMap,
+    upload: Upload,
+) -> Result<Response> {
+    let (spec, watch) = upload.spec(&app).await?;
+    let plan = pipeline::run(spec, &app.jobs.storage, &watch).await?;
+    watch.release_all_but(plan.heap_bytes() as u64);
+    manifest_response(&app, HeldPlan { plan: Arc::new(plan), memory: watch }, &query, &headers)
+}
+
+/// The planners.
+#[derive(Serialize, ToSchema)]
+struct PlannerList {
+    planners: Vec<PlannerInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PlannerInfo {
+    /// The value for a spec's `planner`.
+    name: PlannerKind,
+    description: &'static str,
+    /// Whether its plans can be written as Hadoop's staging files.
+    staging: bool,
+    /// The `conf` keys that it reads, its own first.
+    keys: Vec<KeyInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct KeyInfo {
+    key: &'static str,
+    /// Other names for the same setting.
+    aliases: Vec<&'static str>,
+    /// Null if the key is unset by default.
+    #[schema(required)]
+    default: Option<&'static str>,
+    description: &'static str,
+}
+
+/// List the planners
+///
+/// Each comes with the `conf` keys that it reads, and their defaults.
+#[utoipa::path(get, path = "/v1/planners", tag = "plan", responses((status = 200, description = "The planners.", body = PlannerList)))]
+async fn list_planners() -> Json<PlannerList> {
+    let describe = |name: PlannerKind| PlannerInfo {
+        name,
+        description: name.entry().doc,
+        staging: name.entry().split_class.is_some(),
+        keys: name
+            .keys()
+            .map(|key| KeyInfo {
+                key: key.name,
+                aliases: key.aliases.into(),
+                default: key.default,
+                description: key.doc,
+            })
+            .collect(),
+    };
+    Json(PlannerList { planners: PlannerKind::ALL.map(describe).into() })
+}

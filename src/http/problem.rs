@@ -1,0 +1,40 @@
+//! Errors as `application/problem+json`.
+
+use axum::Json;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+
+use crate::model::{Code, Error, Problem, quoted};
+
+pub(super) const PROBLEM_JSON: &str = "application/problem+json";
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.code.status()).expect("the table holds real statuses");
+        let advice = match self.code {
+            Code::Unauthorized => Some((WWW_AUTHENTICATE, "Bearer")),
+            Code::TooBusy | Code::NotReady => Some((RETRY_AFTER, "1")),
+            Code::DiskFull => Some((RETRY_AFTER, "30")),
+            _ => None,
+        };
+        let mut response = (status, [(CONTENT_TYPE, PROBLEM_JSON)], Json(Problem::from(self))).into_response();
+        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}
+
+pub(super) async fn no_route(uri: Uri) -> Error {
+    route_not_found(uri.path())
+}
+
+pub(super) fn route_not_found(path: &str) -> Error {
+    Error::new(Code::RouteNotFound, format!("There is nothing at {}. The routes are listed at /docs.", quoted(path)))
+}
+
+pub(super) async fn wrong_method(method: Method, uri: Uri) -> Error {
+    Error::new(
+        Code::MethodNotAllowed,
+        format!("{} does not take {method}. The Allow header lists what it takes.", quoted(uri.path())),
+    )
+}

@@ -1,0 +1,201 @@
+//! A finished job's plan: its manifest, one split, a range's bytes, and Hadoop's staging files.
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use uuid::Uuid;
+
+use super::extract::{Path, Query};
+use super::jobs::JobPath;
+use super::{App, Server, stream};
+use crate::jobs::HeldPlan;
+use crate::manifest::{self, Format, Manifest, Page, SplitEntry, StagingFile};
+use crate::model::{Order, Result};
+use crate::records;
+
+const OCTET_STREAM: &str = "application/octet-stream";
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(get_manifest))
+        .routes(routes!(get_split))
+        .routes(routes!(get_range_data))
+        .routes(routes!(get_staging_file))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct ManifestQuery {
+    /// `task` (the default) is by task number. `planned` is as `getSplits` returns them; each split keeps its `index`.
+    #[param(inline)]
+    order: Option<Order>,
+    /// How many splits to pass over.
+    offset: Option<u64>,
+    /// How many to give. Without it all of them stream; 0 gives the summary alone.
+    limit: Option<u64>,
+    /// Overrides the `Accept` header. In CSV, text that a spreadsheet could run gets an apostrophe in front: drop one leading apostrophe to get it back.
+    #[param(inline)]
+    format: Option<Format>,
+}
+
+const MEDIA_TYPES: [(&str, Format); 5] = [
+    ("application/json", Format::Json),
+    ("application/x-ndjson", Format::Ndjson),
+    ("application/ndjson", Format::Ndjson),
+    ("application/jsonl", Format::Ndjson),
+    ("text/csv", Format::Csv),
+];
+
+/// The most wanted of the formats that `Accept` names, or else JSON.
+fn accepted_format(headers: &HeaderMap) -> Format {
+    let offers =
+        headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok()).flat_map(|value| value.split(','));
+    let weigh = |offer: &str| {
+        let mut parts = offer.split(';').map(str::trim);
+        let name = parts.next()?;
+        let (_, format) = MEDIA_TYPES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        let weight: f32 = parts.find_map(|part| part.strip_prefix("q=")?.parse().ok()).unwrap_or(1.0);
+        (weight > 0.0).then_some((weight, format))
+    };
+    offers.filter_map(weigh).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, format)| format).unwrap_or_default()
+}
+
+pub(super) fn manifest_response(
+    server: &Server,
+    held: HeldPlan,
+    query: &ManifestQuery,
+    headers: &HeaderMap,
+) -> Result<Response> {
+    let format = query.format.unwrap_or_else(|| accepted_format(headers));
+    let page = Page { order: query.order.unwrap_or_default(), offset: query.offset.unwrap_or(0), limit: query.limit };
+    let content_type = match format {
+        Format::Json => "application/json",
+        Format::Ndjson => "application/x-ndjson",
+        Format::Csv => "text/csv; charset=utf-8",
+    };
+    // NDJSON and CSV have no place for these in the body.
+    let total = [("x-total-splits", held.plan.splits.count().to_string())];
+    let next = page.next_offset(&held.plan).map(|offset| [("x-next-offset", offset.to_string())]);
+    let body = stream::body(server, manifest::chunks(held.plan, format, page), held.memory)?;
+    Ok(([(CONTENT_TYPE, content_type)], total, next, body).into_response())
+}
+
+/// Get a job's manifest
+///
+/// Whole or a page at a time. It never changes, so a worker that is retried gets the same bytes.
+#[utoipa::path(get, path = "/v1/jobs/{id}/splits", tag = "splits", params(JobPath, ManifestQuery), responses(
+    (status = 200, description = "The manifest.", content((Manifest = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")), headers(
+        ("X-Total-Splits" = String, description = "The number of splits in the whole plan."),
+        ("X-Next-Offset" = String, description = "The `offset` of the next page, if there is one."),
+    )),
+))]
+async fn get_manifest(
+    State(app): State<App>,
+    Path(JobPath { id }): Path<JobPath>,
+    Query(query): Query<ManifestQuery>,
+    headers: HeaderMap,
+) -> Result<Response> {
+    manifest_response(&app, app.jobs.plan(id).await?, &query, &headers)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct SplitPath {
+    /// The `id` that submitting the job gave.
+    id: Uuid,
+    /// The task number, from 0.
+    #[param(example = 0)]
+    index: u64,
+}
+
+/// Get one split
+///
+/// What task `index` must read. This is quick however large the plan is.
+#[utoipa::path(get, path = "/v1/jobs/{id}/splits/{index}", tag = "splits", params(SplitPath), responses((status = 200, description = "The split.", body = SplitEntry)))]
+async fn get_split(State(app): State<App>, Path(SplitPath { id, index }): Path<SplitPath>) -> Result<Response> {
+    let HeldPlan { plan, memory } = app.jobs.plan(id).await?;
+    plan.split(index)?;
+    Ok(([(CONTENT_TYPE, "application/json")], stream::body(&app, manifest::one_split(plan, index), memory)?)
+        .into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct RangePath {
+    /// The `id` that submitting the job gave.
+    id: Uuid,
+    /// The task number, from 0.
+    #[param(example = 0)]
+    index: u64,
+    /// The range's position in the split, from 0.
+    #[param(example = 0)]
+    n: u64,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct DataQuery {
+    /// Put the file's header first, if the job set `records.header`.
+    header: Option<bool>,
+}
+
+/// Bytes.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+#[expect(dead_code, reason = "only described")]
+struct Binary(Vec<u8>);
+
+/// Get the bytes of one range
+///
+/// For workers that cannot reach the storage. The plan must be aligned, so the bytes are whole records.
+#[utoipa::path(get, path = "/v1/jobs/{id}/splits/{index}/ranges/{n}/data", tag = "splits", params(RangePath, DataQuery), responses(
+    (status = 200, description = "The bytes.", body = Binary, content_type = "application/octet-stream"),
+    (status = 409, description = "The job has not succeeded, or the file has changed since it was listed."),
+    (status = 422, description = "The plan is not aligned."),
+    (status = 502, description = "The storage failed or denied access."),
+))]
+async fn get_range_data(
+    State(app): State<App>,
+    Path(RangePath { id, index, n }): Path<RangePath>,
+    Query(query): Query<DataQuery>,
+) -> Result<Response> {
+    let held = app.jobs.plan(id).await?;
+    let (length, bytes) =
+        records::read_range(&held.plan, index, n, query.header.unwrap_or(false), &app.jobs.storage).await?;
+    let body = stream::passed_on(&app, length, bytes)?;
+    Ok(([(CONTENT_TYPE, OCTET_STREAM)], [(CONTENT_LENGTH, length)], body).into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct StagingPath {
+    /// The `id` that submitting the job gave.
+    id: Uuid,
+    #[param(inline)]
+    file: StagingFile,
+}
+
+/// Get one of Hadoop's staging files
+///
+/// What `JobSubmitter` writes for the MRAppMaster. The two split files match Hadoop's byte for byte.
+#[utoipa::path(get, path = "/v1/jobs/{id}/staging/{file}", tag = "splits", params(StagingPath), responses(
+    (status = 200, description = "The file.", content((Binary = "application/octet-stream"), (String = "application/xml"))),
+    (status = 422, description = "The plan has no such form: it is aligned, or Spark's."),
+))]
+async fn get_staging_file(
+    State(app): State<App>,
+    Path(StagingPath { id, file }): Path<StagingPath>,
+) -> Result<Response> {
+    let HeldPlan { plan, memory } = app.jobs.plan(id).await?;
+    let content_type = if file == StagingFile::Xml { "application/xml" } else { OCTET_STREAM };
+    let body = stream::body(&app, file.chunks(plan)?, memory)?;
+    Ok(([(CONTENT_TYPE, content_type)], [(CONTENT_DISPOSITION, format!("attachment; filename={}", file.name()))], body)
+        .into_response())
+}

@@ -1,0 +1,128 @@
+//! A job's status, as Hadoop's `JobStatus` has it.
+
+use chrono::{DateTime, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::model::{Code, Counters, Error, Phase, Problem, Summary, Warning};
+
+const POLL_INTERVAL_MS: u64 = 1000;
+
+/// `PREP` is waiting for a worker. `SUCCEEDED`, `FAILED` and `KILLED` are final.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "UPPERCASE")]
+#[sqlx(rename_all = "UPPERCASE")]
+#[schema(as = JobState)]
+pub(crate) enum State {
+    Prep,
+    Running,
+    Succeeded,
+    Failed,
+    Killed,
+}
+
+impl State {
+    pub(crate) const ALL: [Self; 5] = [Self::Prep, Self::Running, Self::Succeeded, Self::Failed, Self::Killed];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Prep => "PREP",
+            Self::Running => "RUNNING",
+            Self::Succeeded => "SUCCEEDED",
+            Self::Failed => "FAILED",
+            Self::Killed => "KILLED",
+        }
+    }
+}
+
+/// Where a job stands.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Status {
+    pub(crate) id: Uuid,
+    #[schema(required)]
+    pub(crate) name: Option<String>,
+    pub(crate) state: State,
+    /// Whether the job has ended, in any way.
+    pub(crate) complete: bool,
+    /// Whether it has ended with a plan.
+    pub(crate) successful: bool,
+    pub(crate) phase: Phase,
+    pub(crate) counters: Counters,
+    /// How long to wait between polls. With `?wait=` there is no need to.
+    pub(crate) poll_interval_ms: u64,
+    pub(crate) submitted_at: DateTime<Utc>,
+    #[schema(required)]
+    pub(crate) started_at: Option<DateTime<Utc>>,
+    #[schema(required)]
+    pub(crate) finished_at: Option<DateTime<Utc>>,
+    /// Once the job has succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(crate) summary: Option<Summary>,
+    /// Once the job has succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(crate) warnings: Option<Vec<Warning>>,
+    /// Once the job has failed or been killed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(crate) error: Option<Problem>,
+}
+
+/// How a job ended. It is stored as JSON, so a new field needs a default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    pub(super) counters: Counters,
+    pub(super) summary: Option<Summary>,
+    pub(super) warnings: Option<Vec<Warning>>,
+    pub(super) error: Option<Problem>,
+}
+
+impl Outcome {
+    pub(super) fn failed(error: Error, counters: Counters) -> Self {
+        Self { counters, error: Some(error.into()), ..Self::default() }
+    }
+
+    pub(super) fn state(&self) -> State {
+        match &self.error {
+            None => State::Succeeded,
+            Some(problem) if problem.code == Code::Killed => State::Killed,
+            Some(_) => State::Failed,
+        }
+    }
+}
+
+/// To the millisecond, which is what the store keeps.
+pub(super) fn now() -> DateTime<Utc> {
+    Utc::now().trunc_subsecs(3)
+}
+
+impl Status {
+    pub(super) fn queued(id: Uuid, name: Option<String>, submitted_at: DateTime<Utc>) -> Self {
+        Self {
+            id,
+            name,
+            state: State::Prep,
+            complete: false,
+            successful: false,
+            phase: Phase::Queued,
+            counters: Counters::default(),
+            poll_interval_ms: POLL_INTERVAL_MS,
+            submitted_at,
+            started_at: None,
+            finished_at: None,
+            summary: None,
+            warnings: None,
+            error: None,
+        }
+    }
+
+    pub(super) fn end(&mut self, outcome: Outcome, finished_at: DateTime<Utc>) {
+        self.state = outcome.state();
+        (self.complete, self.successful) = (true, self.state == State::Succeeded);
+        (self.phase, self.finished_at) = (Phase::Done, Some(finished_at));
+        Outcome { counters: self.counters, summary: self.summary, warnings: self.warnings, error: self.error } =
+            outcome;
+    }
+}

@@ -1,0 +1,60 @@
+//! Specs whose answers were recorded from Hadoop 3.5.0 and Spark 4.3.0.
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::app::{TestApp, items};
+
+async fn check_all(recorded: &str) {
+    let app = TestApp::start();
+    let cases: Vec<Value> = recorded.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(cases.len() >= 20);
+    for (line, case) in (1..).zip(cases) {
+        let (spec, expect) = (&case["spec"], &case["expect"]);
+        if expect.get("error").is_some() {
+            assert_eq!(app.post("/v1/plan", spec).await.status, 422, "line {line}");
+            continue;
+        }
+        let manifest = app.plan(spec).await;
+        assert_eq!(items(&manifest["splits"]).len(), items(&expect["splits"]).len(), "line {line}");
+        for (ours, theirs) in items(&manifest["splits"]).iter().zip(items(&expect["splits"])) {
+            let mut ours = ours.clone();
+            // Hadoop picks at random among these hosts; tests/interop checks that our pick is legal.
+            if theirs["hosts"].is_null() {
+                ours["hosts"] = Value::Null;
+            }
+            assert_eq!(&ours, theirs, "line {line}");
+        }
+        let job = app.run(spec).await;
+        assert_eq!(app.get(&format!("{job}/splits")).await.ok(), manifest, "line {line}");
+        for (file, digest) in expect["sha256"].as_object().into_iter().flatten() {
+            let staged = app.get(&format!("{job}/staging/{file}")).await;
+            assert_eq!(hex::encode(Sha256::digest(staged.body)), *digest, "line {line}, {file}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn mapreduce_equals_hadoop() {
+    check_all(include_str!("../cases/mapreduce.ndjson")).await;
+}
+
+#[tokio::test]
+async fn mapred_equals_hadoop() {
+    check_all(include_str!("../cases/mapred.ndjson")).await;
+}
+
+#[tokio::test]
+async fn combine_equals_hadoop() {
+    check_all(include_str!("../cases/combine.ndjson")).await;
+}
+
+#[tokio::test]
+async fn spark_equals_spark() {
+    check_all(include_str!("../cases/spark.ndjson")).await;
+}
+
+#[tokio::test]
+async fn large_clusters_and_colliding_host_names_equal_the_engines() {
+    check_all(include_str!("../interop/recorded/large-clusters.ndjson")).await;
+}
