@@ -39,8 +39,8 @@ pub(crate) async fn run(spec: Spec, storage: &Storage, watch: &Arc<Watch>) -> Re
         None => Vec::new(),
     };
     let (job, mut plan) = compute(is_quick, watch, move |watch| {
-        let planned = planner.plan(planner::Input { files: &listed.files, line_groups: &line_groups, watch })?;
-        let plan = assemble(&job, listed, planned);
+        let cut = planner.plan(planner::Input { files: &listed.files, line_groups: &line_groups, watch })?;
+        let plan = assemble(&job, listed, cut);
         Ok((job, plan))
     })
     .await?;

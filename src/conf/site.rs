@@ -1,6 +1,6 @@
 //! Hadoop's `*-site.xml` files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use quick_xml::events::Event;
@@ -31,7 +31,7 @@ struct Property {
     #[serde(rename = "final", alias = "@final")]
     is_final: Option<String>,
     #[serde(flatten)]
-    rest: BTreeMap<String, IgnoredAny>,
+    rest: IndexMap<String, IgnoredAny>,
 }
 
 /// The settings of several site files, each read over the ones before it.

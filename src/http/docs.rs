@@ -27,11 +27,10 @@ use crate::model::Problem;
 )]
 pub(super) struct Api;
 
-pub(super) fn routes(description: utoipa::openapi::OpenApi) -> Router<App> {
+pub(super) fn routes(description: &utoipa::openapi::OpenApi) -> Router<App> {
     // By default the page would send the description to validator.swagger.io.
     let config = Config::new(["/openapi.json"]).validator_url("none");
-    let swagger =
-        SwaggerUi::new("/docs").external_url_unchecked("/openapi.json", complete(&description)).config(config);
+    let swagger = SwaggerUi::new("/docs").external_url_unchecked("/openapi.json", complete(description)).config(config);
     Router::new().route("/", get(async || Redirect::temporary("docs/"))).merge(swagger)
 }
 

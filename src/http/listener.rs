@@ -93,12 +93,11 @@ async fn connection(mut stream: TcpStream, router: Router, app: App) {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(patience);
         let mut serving = pin!(http.serve_connection(TokioIo::new(Box::pin(io)), TowerToHyperService::new(router)));
-        match app.jobs.stopping.run_until_cancelled(serving.as_mut()).await {
-            Some(served) => served,
-            None => {
-                serving.as_mut().graceful_shutdown();
-                serving.await
-            }
+        if let Some(served) = app.jobs.stopping.run_until_cancelled(serving.as_mut()).await {
+            served
+        } else {
+            serving.as_mut().graceful_shutdown();
+            serving.await
         }
     };
     // Closing on a refused upload would reset the connection before its sender had read the refusal.

@@ -57,7 +57,7 @@ pub(crate) struct HttpSettings {
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    let first = std::net::ToSocketAddrs::to_socket_addrs(text).ok().and_then(|addresses| addresses.min());
+    let first = std::net::ToSocketAddrs::to_socket_addrs(text).ok().and_then(Iterator::min);
     first.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080".into())
 }
 
@@ -101,7 +101,7 @@ fn router(app: App) -> Router {
     // Files' own bytes and staging files keep their exact length.
     let compressible = DefaultPredicate::new().and(NotForContentType::const_new("application/octet-stream"));
     routes
-        .merge(docs::routes(description))
+        .merge(docs::routes(&description))
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(from_fn_with_state(app.clone(), observe::around_request))

@@ -1,1 +1,58 @@
+use clap::Parser;
 
+use super::*;
+use crate::source::StorageConfig;
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    settings: JobSettings,
+}
+
+const SPEC: &str = r#"{"name": "NAME", "planner": "combine", "max_size": 60, "files": [{"path": "/é", "length": 100,
+    "blocks": [{"offset": 0, "length": 100, "hosts": ["a", "b"], "racks": ["/r", "/s"]}]}, {"path": "/b", "length": 500}]}"#;
+
+fn storage() -> Storage {
+    Storage::restricted(&[], StorageConfig::default()).unwrap()
+}
+
+#[tokio::test]
+async fn a_panic_fails_one_job_and_hides_its_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = Flags::parse_from(["test", "--workers", "1", "--data-dir", folder.path().to_str().unwrap()]);
+    let planning: Planning = |spec, storage, watch| match spec.job.name.as_deref() {
+        Some("async") => Box::pin(async { panic!("injected") }),
+        Some("blocking") => Box::pin(crate::pipeline::blocking(watch, |_| panic!("injected"))),
+        _ => Box::pin(crate::pipeline::run(spec, storage, watch)),
+    };
+    let jobs = Jobs::open_with(flags.settings, Limits::DEFAULT, storage(), planning).await.unwrap();
+    for (name, state) in [("async", State::Failed), ("blocking", State::Failed), ("fine", State::Succeeded)] {
+        let id = jobs.submit(SPEC.replace("NAME", name).into(), None, jobs.watch()).await.unwrap().id;
+        let status = jobs.wait(id, Duration::from_mins(1)).await.unwrap();
+        assert_eq!(status.state, state, "{name}");
+        assert!(
+            status.error.iter().all(|problem| problem.code == Code::Internal && !problem.detail.contains("injected"))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_plan_is_refused_or_safe_to_serve() {
+    let spec = Spec::parse(SPEC, &Limits::DEFAULT).unwrap();
+    let stored = encoding::encode(&crate::pipeline::run(spec, &storage(), &Arc::default()).await.unwrap()).unwrap();
+    for position in 0..stored.len() {
+        assert!(encoding::decode(&stored[..position]).is_err());
+        for flip in [0x01, 0x40, 0xff] {
+            let mut damaged = stored.clone();
+            damaged[position] ^= flip;
+            assert!(encoding::decode(&damaged).is_err(), "the checksum covers byte {position}");
+            // With the checksum mended, only the decoder's own checks stand before an index.
+            if let Ok(plan) = encoding::decode(&encoding::seal(damaged)) {
+                let page = crate::manifest::Page { limit: Some(100), ..Default::default() };
+                let json: Vec<_> =
+                    crate::manifest::chunks(Arc::new(plan), crate::manifest::Format::Json, page).flatten().collect();
+                serde_json::from_slice::<serde_json::Value>(&json).unwrap();
+            }
+        }
+    }
+}

@@ -30,6 +30,7 @@ fn number(out: &mut Vec<u8>, number: u64) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
+#[expect(clippy::needless_bitwise_bool, reason = "branches would stop the vectorizer")]
 fn string(out: &mut Vec<u8>, text: &str) {
     // With no early exit this test is vectorized, and nearly every path passes it.
     if text.bytes().fold(false, |escaped, byte| escaped | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {

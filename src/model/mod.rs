@@ -20,7 +20,7 @@ pub(crate) use memory::{MemoryBudget, Reservation};
 pub(crate) use names::{NameId, Names};
 pub(crate) use notes::{Decision, Setting, SkipReason, Skipped, Tally, Warning};
 pub(crate) use plan::{AlignedFile, Alignment, Plan, SplitClass, Staging, Summary};
-pub(crate) use size::{DEFAULT_BLOCK_SIZE, MAX_SIZE, MIB, human_size, parse_size};
+pub(crate) use size::{MAX_SIZE, MIB, human_size, parse_size};
 pub(crate) use span::Span;
 pub(crate) use splits::{Order, Range, Run, Split, Splits, SplitsBuilder};
 pub(crate) use text::{decode_text, nearest, quoted};

@@ -3,7 +3,6 @@
 use super::quoted;
 
 pub(crate) const MIB: u64 = 1 << 20;
-pub(crate) const DEFAULT_BLOCK_SIZE: u64 = 128 * MIB;
 /// The largest Java `long`.
 pub(crate) const MAX_SIZE: u64 = i64::MAX as u64;
 

@@ -149,7 +149,7 @@ impl SplitsBuilder {
     }
 
     /// Numbers the tasks in the order they were added.
-    pub(crate) fn as_planned(self) -> Splits {
+    pub(crate) fn in_planned_order(self) -> Splits {
         let by_task = (0..self.runs.len() as u32).collect();
         self.numbered(by_task)
     }

@@ -105,7 +105,7 @@ impl Planner for Spark {
             let hosts = splits.hosts(locations.preferred(partition));
             splits.push(partition.iter().copied(), hosts, Span::default());
         }
-        Ok(Planned { splits: splits.as_planned(), decisions, warnings, skipped })
+        Ok(Planned { splits: splits.in_planned_order(), decisions, warnings, skipped })
     }
 }
 

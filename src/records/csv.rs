@@ -31,11 +31,20 @@ pub(super) struct Csv {
     breaks: Lines,
     consumed: u64,
     opened_at: u64,
+    /// Just after the last closing quote: one that opens there only continues the field.
+    closed_at: Option<u64>,
 }
 
 impl Csv {
     pub(super) fn new(dialect: CsvDialect) -> Self {
-        Self { dialect, state: State::Top { mark_seen: 0 }, breaks: Lines::default(), consumed: 0, opened_at: 0 }
+        Self {
+            dialect,
+            state: State::Top { mark_seen: 0 },
+            breaks: Lines::default(),
+            consumed: 0,
+            opened_at: 0,
+            closed_at: None,
+        }
     }
 
     pub(super) fn find(&mut self, bytes: &[u8]) -> Option<usize> {
@@ -69,6 +78,7 @@ impl Csv {
                     let found = escape.map_or_else(|| memchr(quote, rest), |escape| memchr2(quote, escape, rest))?;
                     self.state = if rest[found] == quote { State::Unquoted { may_open: true } } else { State::Escaped };
                     at += found + 1;
+                    self.closed_at = Some(self.consumed + at as u64);
                 }
                 // Where every field is quoted, this saves every other search.
                 State::Unquoted { .. } if rest.starts_with(&[separator, quote]) => {
@@ -90,8 +100,7 @@ impl Csv {
                     self.state = State::Unquoted { may_open: false };
                     if found.checked_sub(1).map_or(may_open, |before| ends_field(rest[before])) {
                         self.state = State::Quoted;
-                        let is_doubled = at >= 2 && bytes[at - 2] == quote;
-                        if !is_doubled {
+                        if self.closed_at != Some(self.consumed + at as u64 - 1) {
                             self.opened_at = self.consumed + at as u64 - 1;
                         }
                     }

@@ -89,8 +89,8 @@ impl<'a> Reader<'a> {
             let go_on = fed.is_ok() && (to_the_end || walk.has_cuts_left());
             ((walk, fed), go_on)
         };
-        let (walk, fed) = self.fold(start, (walk, Ok(())), feed).await?;
-        fed.and_then(|()| walk.finish()).map_err(|fault| self.explain(&fault))
+        let (walk, outcome) = self.fold(start, (walk, Ok(())), feed).await?;
+        outcome.and_then(|()| walk.finish()).map_err(|fault| self.explain(&fault))
     }
 
     /// Shows `step` each chunk from `start` on, while it says to go on. It runs off the async

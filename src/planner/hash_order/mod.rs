@@ -70,7 +70,7 @@ impl Hashed<'_> {
 struct Bucket {
     /// In iteration order.
     keys: Vec<NameId>,
-    tree: Option<Box<TreeBin>>,
+    tree: Option<TreeBin>,
 }
 
 /// A Java 17 `HashSet<String>`, or the keys of a `HashMap`.

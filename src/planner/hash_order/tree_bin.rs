@@ -20,8 +20,8 @@ pub(super) struct TreeBin {
 }
 
 impl TreeBin {
-    pub(super) fn treeify(order: &mut [NameId], hashed: Hashed) -> Box<Self> {
-        let mut tree = Box::<Self>::default();
+    pub(super) fn treeify(order: &mut [NameId], hashed: Hashed) -> Self {
+        let mut tree = Self::default();
         for &key in &*order {
             tree.insert(key, hashed);
         }

@@ -1,0 +1,112 @@
+//! Tokens, origins, secrets, and what operators can see.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::app::{Reply, TestApp, cli, eventually};
+use crate::jobs::small;
+
+#[tokio::test]
+async fn a_token_guards_all_but_the_docs_and_probes_and_is_never_logged() {
+    let app = TestApp::with(&["--token", "open-sesame", "--log", "trace"]);
+    let with =
+        |value: &str| Reply::to(app.request(Method::POST, "/v1/plan").header("authorization", value).json(&small("a")));
+    for wrong in ["", "Bearer", "Bearer open", "Bearer open-sesame!", "Basic open-sesame"] {
+        let refusal = with(wrong).await;
+        refusal.problem(401, "unauthorized");
+        assert_eq!(refusal.header("www-authenticate"), "Bearer");
+    }
+    with("Bearer open-sesame").await.ok();
+    with("bearer open-sesame").await.ok();
+    for (path, status) in [
+        ("/v1/jobs", 401),
+        ("/v1/planners", 401),
+        ("/metrics", 401),
+        ("/docs", 200),
+        ("/openapi.json", 200),
+        ("/healthz", 200),
+        ("/readyz", 200),
+    ] {
+        assert_eq!(app.get(path).await.status, status, "{path}");
+    }
+    assert!(!app.log().contains("open-sesame"));
+}
+
+#[test]
+fn listening_beyond_loopback_needs_a_decision() {
+    let folder = tempfile::tempdir().unwrap();
+    let printed = cli(folder.path(), &["serve", "--listen", "0.0.0.0:0"], b"");
+    assert!(printed.code == 1 && printed.err.contains("--token") && printed.err.contains("--no-auth"), "{printed:?}");
+    assert_eq!(cli(folder.path(), &["serve", "--listen", "127.0.0.1:0", "--token", ""], b"").code, 1);
+}
+
+#[tokio::test]
+async fn a_page_on_another_origin_cannot_drive_a_server_without_a_token() {
+    let app = TestApp::start();
+    let with = |header: &str, value: &str| {
+        Reply::to(app.request(Method::POST, "/v1/jobs").header(header, value).json(&small("a")))
+    };
+    for (header, value) in [
+        ("origin", "https://other.example"),
+        ("origin", "null"),
+        ("origin", "http://127.0.0.1:1"),
+        ("host", "rebound.example"),
+        ("host", "localhost.example"),
+    ] {
+        with(header, value).await.problem(403, "forbidden_origin");
+    }
+    assert_eq!(app.get("/v1/jobs").await.ok()["jobs"], json!([]));
+    for (header, value) in [("origin", &*app.url), ("host", "localhost:8080"), ("host", "[::1]:8080")] {
+        assert_eq!(with(header, value).await.status, 202, "{value}");
+    }
+}
+
+#[tokio::test]
+async fn secrets_in_conf_are_not_stored_served_or_logged() {
+    let mut app = TestApp::unstarted(&["--log", "trace"]);
+    app.env.push(("SERVER_SECRET".into(), "12345".into()));
+    app.restart();
+    let mut spec = small("a");
+    spec["conf"] = json!({"fs.s3a.secret.key": "hunter2", "db.url": "jdbc:x://db?password=hunter2", "copy": "${fs.s3a.secret.key}", "plain": "kept"});
+    let xml = app.get(&format!("{}/staging/job.xml", app.run(&spec).await)).await.text();
+    assert!(xml.contains("<value>kept</value>") && !xml.contains("hunter2"));
+    for file in std::fs::read_dir(&app.data).unwrap() {
+        assert!(memchr::memmem::find(&std::fs::read(file.unwrap().path()).unwrap(), b"hunter2").is_none());
+    }
+    assert!(!app.log().contains("hunter2"));
+
+    spec["conf"] = json!({"mapred.max.split.size": "${env.SERVER_SECRET}"});
+    assert!(!app.post("/v1/plan", &spec).await.problem(422, "invalid_field").contains("12345"));
+}
+
+#[tokio::test]
+async fn logs_carry_request_and_job_ids_and_metrics_count_by_route() {
+    let app = TestApp::start();
+    let spec = json!({"inputs": [app.write("a", "1")]});
+    let accepted = Reply::to(app.request(Method::POST, "/v1/jobs").header("x-request-id", "trace-7").json(&spec)).await;
+    assert_eq!(accepted.header("x-request-id"), "trace-7");
+    app.wait(accepted.header("location")).await;
+    let line = async |message: &str| {
+        eventually(async || {
+            app.log()
+                .lines()
+                .map(|line| serde_json::from_str::<Value>(line).unwrap())
+                .find(|line| line["message"] == message)
+        })
+        .await
+    };
+    let (queued, id) = (line("job accepted").await, &accepted.json()["id"]);
+    assert_eq!((&queued["job_id"], &queued["span"]["request_id"]), (id, &json!("trace-7")));
+    assert_eq!(&line("job ended").await["span"]["job_id"], id);
+
+    let metrics = app.get("/metrics").await.text();
+    for expected in [
+        "splitplan_requests_total{route=\"/v1/jobs/{id}\",method=\"GET\",status=\"200\"} 1",
+        "splitplan_jobs{state=\"SUCCEEDED\"} 1",
+        "splitplan_queue_depth 0",
+        "splitplan_planning_seconds_count{planner=\"mapreduce\"} 1",
+        "splitplan_storage_calls_total{",
+    ] {
+        assert!(metrics.contains(expected), "{expected} in {metrics}");
+    }
+}

@@ -1,0 +1,140 @@
+//! `plan` and `submit`, run as people run them.
+
+use std::io::Read;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::app::{TestApp, cli, lengths, ranges, splitplan};
+
+const MAX_KEY: &str = "mapreduce.input.fileinputformat.split.maxsize";
+
+fn site(key: &str, value: &str) -> String {
+    format!(
+        "\u{feff}<?xml version=\"1.0\"?>\r\n<configuration>\r\n<property><name>{key}</name><value>{value}</value></property>\r\n</configuration>\r\n"
+    )
+}
+
+#[test]
+fn plan_prints_a_table_of_a_relative_folder_with_names_as_text() {
+    let app = TestApp::unstarted(&[]);
+    app.write("odd[1]/in/a.txt", [b'x'; 2500]);
+    app.write("odd[1]/in/b\u{1b}[2J", "x");
+    let printed = cli(&app.root.join("odd[1]"), &["plan", "in", "--max-size", "1k", "--limit", "4"], b"");
+    let folder = format!("file:{}/odd[1]/in", app.root.display());
+    let expected = format!(
+        "TASK   SIZE  START  LENGTH  HOSTS      PATH
+   0  1 KiB      0    1024  localhost  {folder}/a.txt
+   1  1 KiB   1024    1024  localhost  {folder}/a.txt
+   2  452 B   2048     452  localhost  {folder}/a.txt
+   3    1 B      0       1  localhost  {folder}/b\\u{{1b}}[2J
+
+4 splits from 2 files, 2.44 KiB in all
+"
+    );
+    assert!(printed.out.starts_with(&expected), "{}", printed.out);
+}
+
+#[test]
+fn flags_beat_defines_which_beat_the_spec_which_beats_site_files() {
+    let app = TestApp::unstarted(&[]);
+    app.write("site.xml", site("mapred.max.split.size", "600"));
+    app.write("bare.json", json!({"files": [{"path": "/a", "length": 1200}]}).to_string());
+    app.write("sized.json", json!({"maxSize": 400, "files": [{"path": "/a", "length": 1200}]}).to_string());
+    let define = format!("-D{MAX_KEY}=300");
+    for (flags, size) in [
+        (&["--spec", "bare.json"][..], 600),
+        (&["--spec", "sized.json"], 400),
+        (&["--spec", "sized.json", &define], 300),
+        (&["--max-size", "200", "--spec", "sized.json", "-D", "mapred.max.split.size=300"], 200),
+    ] {
+        let manifest =
+            cli(&app.root, &[&["plan", "--format", "json", "--conf", "site.xml"], flags].concat(), b"").json();
+        assert_eq!(lengths(&manifest)[0], size, "{flags:?}");
+    }
+    app.write("format.xml", site("mapreduce.job.inputformat.class", "org.apache.hadoop.mapred.TextInputFormat"));
+    for (flags, splits) in [(&[][..], 2), (&["--planner", "combine"], 1)] {
+        let manifest = cli(
+            &app.root,
+            &[&["plan", "--format", "json", "--spec", "bare.json", "--conf", "format.xml"], flags].concat(),
+            b"",
+        )
+        .json();
+        assert_eq!(manifest["summary"]["splits"], splits);
+    }
+}
+
+#[test]
+fn plan_aligns_and_writes_staging_files() {
+    let app = TestApp::unstarted(&[]);
+    app.write("in/day=1/a.csv", "h\n\"a\nb\"\nc\n");
+    let aligned = cli(
+        &app.root,
+        &["plan", "in", "-r", "--max-size", "3", "--records", "csv", "--header", "--format", "json"],
+        b"",
+    )
+    .json();
+    assert_eq!(ranges(&aligned).iter().map(|range| (range.1, range.2)).collect::<Vec<_>>(), [(2, 6), (8, 2)]);
+    assert_eq!(cli(&app.root, &["plan", "in/*", "--staging", "out/staging"], b"").code, 0);
+    for (file, magic) in [("job.split", "SPL"), ("job.splitmetainfo", "META-SPL"), ("job.xml", "<?xml")] {
+        assert!(std::fs::read(app.root.join("out/staging").join(file)).unwrap().starts_with(magic.as_bytes()));
+    }
+}
+
+#[test]
+fn failures_exit_with_1_and_wrong_arguments_with_2() {
+    let app = TestApp::unstarted(&[]);
+    app.write("broken.xml", "<configuration><property>");
+    for (args, stdin, code, said) in [
+        (&["plan"][..], "", 1, "no input"),
+        (&["plan", "missing"], "", 1, "input_not_found"),
+        (&["plan", "--spec", "missing.json"], "", 1, "missing.json"),
+        (&["plan", "--spec", "-"], r#"{"files": [], "max_sise": 1}"#, 1, "`max_size`"),
+        (&["plan", "--spec", "-"], r#"{"files": [], "files": []}"#, 1, "twice"),
+        (&["plan", ".", "--conf", "broken.xml"], "", 1, "broken.xml"),
+        (&["plan", ".", "--max-size", "lots"], "", 2, "128m"),
+        (&["plan", ".", "-D", "novalue"], "", 2, "KEY=VALUE"),
+    ] {
+        let printed = cli(&app.root, args, stdin.as_bytes());
+        assert!(printed.code == code && printed.err.contains(said) && printed.out.is_empty(), "{args:?}: {printed:?}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let app = TestApp::unstarted(&[]);
+    let args = ["plan", &app.sparse("a", 1 << 20), "--max-size", "1", "--format", "json"];
+    let mut child = splitplan().args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+}
+
+#[tokio::test]
+async fn submit_waits_and_exits_with_the_jobs_result() {
+    let app = TestApp::with(&["--token", "t"]);
+    app.write("a", "12345");
+    let submit = |flags: &[&str]| cli(&app.root, &[&["submit", "--server", &app.url], flags].concat(), b"");
+    let done = submit(&["a", "--token", "t", "--wait", "--max-size", "3", "--format", "json"]);
+    assert_eq!(lengths(&done.json()), [3, 2]);
+    assert!(
+        done.err.starts_with("Running job: ")
+            && done.err.ends_with("completed successfully\n")
+            && !done.err.contains('\r'),
+        "{done:?}"
+    );
+    assert!(submit(&["a", "--token", "t", "--wait"]).out.contains("1 split from 1 file"));
+
+    let failed = submit(&["missing", "--token", "t", "--wait"]);
+    assert!(failed.code == 1 && failed.err.contains("FAILED") && failed.err.contains("input_not_found"), "{failed:?}");
+    assert!(submit(&["a"]).err.contains("SPLITPLAN_TOKEN"));
+
+    let queued = submit(&["missing", "--token", "t"]);
+    let status = app
+        .request(reqwest::Method::GET, &format!("/v1/jobs/{}", queued.out.trim()))
+        .bearer_auth("t")
+        .send()
+        .await
+        .unwrap();
+    assert_eq!((queued.code, status.status().as_u16()), (0, 200));
+}
