@@ -1,0 +1,53 @@
+//! `cargo bench` measures everything; `cargo bench -- hadoop rates` only those sections.
+//!
+//! It needs Linux (for peak memory), `wrk`, `find`, and what `tests/interop/run` installs.
+
+mod engines;
+mod features;
+mod load;
+mod server;
+mod workloads;
+
+use std::time::Instant;
+
+const RUNS: usize = 7;
+
+/// The median time of `work`, in seconds, after one run to warm up.
+async fn median_seconds(mut work: impl AsyncFnMut()) -> f64 {
+    let mut times = Vec::new();
+    for _ in 0..=RUNS {
+        let started = Instant::now();
+        work().await;
+        times.push(started.elapsed().as_secs_f64());
+    }
+    times[1..].sort_by(f64::total_cmp);
+    times[1 + RUNS / 2]
+}
+
+fn table(title: &str, columns: &[&str]) {
+    println!("\n## {title}\n\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted = |section: &str| chosen.is_empty() || chosen.iter().any(|word| word == section);
+    if wanted("hadoop") {
+        engines::against_hadoop().await;
+    }
+    if wanted("scaling") {
+        engines::scaling().await;
+    }
+    if wanted("rates") {
+        load::rates().await;
+    }
+    if wanted("load") {
+        load::under_load().await;
+    }
+    if wanted("limits") {
+        load::refusals().await;
+    }
+    if wanted("features") {
+        features::all().await;
+    }
+}
