@@ -24,6 +24,8 @@
 
 mod cli;
 mod conf;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod http;
 mod jobs;
 mod manifest;

@@ -13,7 +13,7 @@ const MAGIC: &[u8; 4] = b"SPLN";
 const FORMAT: u8 = 1;
 const HEADER_BYTES: usize = 9;
 
-pub(super) fn encode(plan: &Plan) -> Result<Vec<u8>> {
+pub(crate) fn encode(plan: &Plan) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(plan.heap_bytes() / 2 + 1024);
     bytes.resize(HEADER_BYTES, 0);
     postcard::to_extend(plan, bytes).map(seal).map_err(Error::internal)

@@ -1,0 +1,68 @@
+//! Entry points for `cargo fuzz`. They exist only in its builds; see `docs/development.md`.
+#![expect(clippy::missing_panics_doc, reason = "a panic is the finding")]
+
+use std::sync::{Arc, LazyLock};
+
+use crate::jobs::encoding;
+use crate::manifest::{self, Format, Page, StagingFile};
+use crate::model::{Limits, MAX_SIZE, Order, Plan, Watch, human_size, parse_size};
+use crate::source::{Input, Storage, StorageConfig, escape_glob};
+use crate::spec::Spec;
+
+const LIMITS: Limits = Limits { max_ranges: 2000, max_glob_expansions: 100, ..Limits::DEFAULT };
+
+pub fn size(text: &str) {
+    if let Ok(size) = parse_size(text) {
+        assert!(size <= MAX_SIZE && !human_size(size).is_empty());
+        assert_eq!(parse_size(&size.to_string()), Ok(size));
+    }
+}
+
+pub fn glob(text: &str) {
+    if let Ok(input) = Input::parse(text, Some("hdfs://cluster"), &LIMITS) {
+        assert!(input.expansions() <= LIMITS.max_glob_expansions);
+    }
+    if let Ok(literal) = Input::parse(&format!("/{}", escape_glob(text)), None, &LIMITS) {
+        assert!(literal.expansions() <= 1);
+    }
+}
+
+pub fn listing(text: &str) {
+    for format in ["hdfs-ls", "hdfs-fsck", "s3-ls", "csv"] {
+        spec(&serde_json::json!({"listing": {"format": format, "text": text}}).to_string());
+    }
+}
+
+/// Whatever plans must also be stored, read back and served. No storage is allowed.
+pub fn spec(text: &str) {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+        LazyLock::new(|| tokio::runtime::Builder::new_current_thread().build().unwrap());
+    let Ok(spec) = Spec::parse(text, &LIMITS) else { return };
+    let storage = Storage::restricted(&[], StorageConfig::default()).unwrap();
+    if spec.check_access(&storage).is_ok()
+        && let Ok(plan) = RUNTIME.block_on(crate::pipeline::run(spec, &storage, &Arc::new(Watch::new(LIMITS, None))))
+    {
+        serve(encoding::decode(&encoding::encode(&plan).unwrap()).unwrap());
+    }
+}
+
+pub fn stored_plan(bytes: &[u8]) {
+    // The checksum is mended, or nothing would get past it.
+    if let Ok(plan) = encoding::decode(&encoding::seal(bytes.into())) {
+        serve(plan);
+    }
+}
+
+fn serve(plan: Plan) {
+    let plan = Arc::new(plan);
+    let last = Page { order: Order::Planned, offset: plan.splits.count().saturating_sub(5), limit: Some(5) };
+    for page in [Page { limit: Some(5), ..Page::default() }, last] {
+        let json: Vec<u8> = manifest::chunks(plan.clone(), Format::Json, page).flatten().collect();
+        serde_json::from_slice::<manifest::Manifest>(&json).unwrap();
+        manifest::chunks(plan.clone(), Format::Csv, page).for_each(drop);
+    }
+    if let Some(size) = manifest::metainfo_size(&plan).filter(|_| plan.splits.count() < 500) {
+        let length = |file: StagingFile| file.chunks(plan.clone()).unwrap().flatten().count() as u64;
+        assert_eq!(StagingFile::ALL.map(length)[1], size);
+    }
+}
