@@ -10,6 +10,7 @@ from harness.cluster import Cluster
 from harness.hadoop import Hadoop
 from harness.server import Server
 from harness.spark import Spark
+from harness.stores import Azurite, SeaweedFs
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -62,4 +63,16 @@ def cluster(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFac
     """A cluster for one module, which may change Hadoop's settings with a dict named CLUSTER_SETTINGS."""
     settings = getattr(request.module, "CLUSTER_SETTINGS", {})
     with closing(Cluster(tmp_path_factory.mktemp("cluster"), settings)) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def seaweedfs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[SeaweedFs]:
+    with closing(SeaweedFs(tmp_path_factory.mktemp("seaweedfs"))) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Azurite]:
+    with closing(Azurite(tmp_path_factory.mktemp("azurite"))) as started:
         yield started

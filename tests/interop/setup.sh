@@ -40,9 +40,10 @@ install_java() {
   command -v mvn >/dev/null || install_program maven maven
 }
 
-# What the examples and the YARN test call.
+# What the examples and the YARN and TLS tests call.
 install_tools() {
   command -v curl >/dev/null || install_program curl curl
+  command -v openssl >/dev/null || install_program openssl openssl
   command -v jq >/dev/null || install_program jq jq
   command -v unshare >/dev/null || install_program util-linux util-linux
   command -v ip >/dev/null || install_program iproute2 iproute2
