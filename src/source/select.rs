@@ -1,6 +1,6 @@
 //! Chooses the files of a job from what was listed, depth first and in the order of its inputs.
 
-use super::backend::{FileStatus, Node};
+use super::backend::{FileStatus, Node, not_found};
 use super::location::{child, split_last};
 use super::rules::{Engine, ListRules, Subdirectories};
 use super::walk::{Found, SUBDIRECTORY_FLAGS};
@@ -63,6 +63,10 @@ impl<'a> Selection<'a> {
     }
 
     fn add_directory(&mut self, input: usize, found: &'a Found, root: &str) -> Result<()> {
+        if found.matches.len() == 1 && !found.tree.contains_key(root) {
+            // With its only directory gone the input is missing, which must not pass for empty.
+            return Err(not_found(found.origin, root));
+        }
         let open = |skipped: &mut Skipped, path: &str, depth| {
             let listed = found.tree.get_key_value(path);
             if listed.is_none() {

@@ -22,12 +22,12 @@ LOGS = ["logs/a.txt", "logs/b.gz", "logs/empty", "logs/old/c.txt", "logs/old.txt
 HIDDEN = ["logs/_SUCCESS", "logs/.crc", "logs/_staging/d.txt", "logs/old/_tmp/e.txt"]
 DAYS = ["days/d=01/p", "days/d=02/p", "days/d=10/p", "days/d=10/p2"]
 ODD = [f"odd/{name}" for name in [" a b ", "50%25", "a#b?c", "a&b=<c>", "a+b", "t=10%3A00", "x[1]", "日志"]]
-# More than one page of S3 or HDFS.
+# More than one page of S3 or HDFS. They are empty, which makes them quick to write.
 WIDE = [f"wide/{number:04}" for number in range(1100)]
 
 
 def content(name):
-    return b"" if name.endswith(("empty", "_SUCCESS")) else name.encode()
+    return b"" if name.endswith(("empty", "_SUCCESS")) or name.startswith("wide/") else name.encode()
 
 
 @dataclass

@@ -13,6 +13,12 @@ RECURSIVE = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
 IGNORE_SUBDIRS = {"mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs": "true"}
 MIB = 1 << 20
 
+# A writer waits for its last block to be reported, by default in steps of 400 ms.
+CLUSTER_SETTINGS = {
+    "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": "5",
+    "dfs.client.block.write.locateFollowingBlock.retries": "14",
+}
+
 # Equal lengths make task order depend on the order of the listing.
 LENGTHS = {
     **{"a.txt": 5000, "a b+c%20.txt": 5000, "日志, 5 bytes.txt": 5000, "b.gz": 3000, "empty": 0},
