@@ -3,6 +3,7 @@
 import pytest
 
 from harness.comparison import assert_same_plan
+from harness.server import json_of
 
 RECURSIVE = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
 IGNORE_SUBDIRS = {"mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs": "true"}
@@ -58,7 +59,6 @@ def test_hadoop_listing(planner, inputs, conf, tree, server, hadoop):
         (["flat"], {}),
         (["flat/*.{txt,csv}"], {}),
         (["flat/a.txt", "flat/a.txt"], {}),
-        (["flat/a.txt", "flat/_SUCCESS"], {}),
         (["days"], {}),
         (["days/d=0*"], {}),
         (["nested"], {}),
@@ -70,3 +70,10 @@ def test_hadoop_listing(planner, inputs, conf, tree, server, hadoop):
 def test_spark_listing(inputs, conf, tree, server, spark):
     spec = {"planner": "spark", "inputs": [f"{tree}/{pattern}" for pattern in inputs], "conf": conf}
     assert_same_plan(server, spark.plan, spec)
+
+
+def test_a_named_hidden_file_is_an_error_where_spark_reads_nothing(tree, server, spark):
+    spec = {"planner": "spark", "inputs": [f"{tree}/flat/_SUCCESS"]}
+    assert spark.plan(spec) == {"splits": []}
+    refusal = json_of(server.post("/v1/plan", spec), status=422)
+    assert "is hidden" in refusal["detail"]

@@ -18,7 +18,8 @@ REPLY_TIMEOUT_SECONDS = 600
 
 def java_command(main_class: str, folder: Path, hadoop: Path) -> list[str]:
     """Runs a class of the package splitplan.interop, with its temporary files in `folder`."""
-    command = ["java", "-Xmx2g", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
+    # These JVMs spend their time starting, which the quick compiler alone does sooner.
+    command = ["java", "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]
     command += [f"-Djava.io.tmpdir={folder}", f"-Dhadoop.tmp.dir={folder}"]
     # YARN's web applications use Guice, which reflects into the JDK.
     command += ["--add-opens=java.base/java.lang=ALL-UNNAMED"]
