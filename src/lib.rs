@@ -22,6 +22,7 @@
 //! | `http` | One file for each resource. The only place that names axum. |
 //! | `cli` | One file for each subcommand. |
 
+mod advice;
 mod cli;
 mod conf;
 #[cfg(fuzzing)]

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 
+use crate::advice::{self, Tuned};
 use crate::model::{Phase, Plan, Result, Watch};
 use crate::planner::{self, Planned};
 use crate::records;
@@ -31,7 +32,27 @@ pub(crate) async fn parse(body: Bytes, watch: &Arc<Watch>) -> Result<Spec> {
 pub(crate) async fn run(spec: Spec, storage: &Storage, watch: &Arc<Watch>) -> Result<Plan> {
     let (is_quick, started, name) = (spec.is_trivial(), Instant::now(), spec.job.kind().name());
     let (job, listed) = gather(spec, storage, watch).await?;
+    let plan = split(job, listed, is_quick, storage, watch).await?;
+    metrics::histogram!("splitplan_planning_seconds", "planner" => name).record(started.elapsed());
+    Ok(plan)
+}
 
+/// Lists once, searches for the settings that give the spec's `tasks`, and plans with them.
+pub(crate) async fn tune(spec: Spec, storage: &Storage, watch: &Arc<Watch>) -> Result<Tuned> {
+    advice::wanted_tasks(&spec.job)?;
+    let (mut job, listed) = gather(spec, storage, watch).await?;
+    let lines = match job.planner()?.lines_per_split() {
+        Some(_) => records::line_counts(&listed.files, storage, watch).await?,
+        None => Vec::new(),
+    };
+    let search = move |watch: &Watch| Ok((advice::search(&mut job, &listed.files, &lines, watch)?, job, listed));
+    let (proposal, job, listed) = blocking(watch, search).await?;
+    let plan = split(job, listed, false, storage, watch).await?;
+    blocking(watch, move |_| Ok(proposal.confirmed_by(plan))).await
+}
+
+/// The steps after listing.
+async fn split(job: Job, listed: Listed, is_quick: bool, storage: &Storage, watch: &Arc<Watch>) -> Result<Plan> {
     watch.enter(Phase::Splitting);
     let planner = job.planner()?;
     let line_groups = match planner.lines_per_split() {
@@ -49,9 +70,7 @@ pub(crate) async fn run(spec: Spec, storage: &Storage, watch: &Arc<Watch>) -> Re
         watch.enter(Phase::Aligning);
         plan = records::align(plan, format, storage, watch).await?;
     }
-    let plan = compute(is_quick, watch, move |watch| finish(&job, plan, watch)).await?;
-    metrics::histogram!("splitplan_planning_seconds", "planner" => name).record(started.elapsed());
-    Ok(plan)
+    compute(is_quick, watch, move |watch| finish(&job, plan, watch)).await
 }
 
 /// The steps before splitting: the job's files, each marked as splittable or not.
@@ -98,6 +117,7 @@ fn finish(job: &Job, mut plan: Plan, watch: &Watch) -> Result<Plan> {
     if plan.alignment.is_none() {
         plan.staging = job.staging(splits)?;
     }
+    plan.warnings.extend(advice::warnings(job, &plan));
     Ok(plan)
 }
 

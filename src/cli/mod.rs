@@ -1,12 +1,14 @@
 //! The command line: one file for each subcommand.
 
 mod client;
+mod explain;
 mod job;
 mod output;
 mod plan;
 mod serve;
 mod submit;
 mod table;
+mod tune;
 
 use std::io;
 use std::process::ExitCode;
@@ -31,6 +33,8 @@ enum Command {
     Plan(plan::Args),
     /// Submit a job to a server
     Submit(submit::Args),
+    /// Find the settings that give --tasks N, with no server
+    Tune(tune::Args),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,6 +73,7 @@ pub(crate) fn run() -> ExitCode {
                     Command::Serve(args) => serve::run(args).await,
                     Command::Plan(args) => plan::run(args).await,
                     Command::Submit(args) => submit::run(args).await,
+                    Command::Tune(args) => tune::run(args).await,
                 }
             });
             // Work that is stuck on a dead disk must not keep the process alive.

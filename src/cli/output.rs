@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use crate::manifest::{Format, Page};
+pub(super) use crate::model::printable;
 use crate::model::{Order, Warning};
 
 const TABLE_ROWS: u64 = 100;
@@ -59,12 +60,6 @@ impl OutputArgs {
 
 pub(super) fn warning_line(Warning { code, message, .. }: &Warning) -> String {
     format!("warning: {} [{code}]", printable(message))
-}
-
-/// Escapes the characters with which a name could move the cursor or reorder a line.
-pub(super) fn printable(text: &str) -> String {
-    let acts = |char: char| char.is_control() || matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().flat_map(|char| if acts(char) { char.escape_default().collect() } else { vec![char] }).collect()
 }
 
 /// A message on standard error, where a failure to write has nowhere to be told.

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::explain::{self, AdviceArgs};
 use super::job::JobArgs;
 use super::output::{OutputArgs, OutputFormat};
 use super::{Outcome, table};
@@ -19,6 +20,8 @@ pub(super) struct Args {
     job: JobArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    advice: AdviceArgs,
     /// Also write Hadoop's job.split, job.splitmetainfo and job.xml into this folder
     #[arg(long, value_name = "DIR")]
     staging: Option<PathBuf>,
@@ -43,12 +46,16 @@ impl Setup {
     }
 }
 
-pub(super) async fn run(Args { job, output, staging, setup }: Args) -> Outcome {
+pub(super) async fn run(Args { job, output, advice, staging, setup }: Args) -> Outcome {
     let spec = job.spec(&setup.limits)?;
     let storage = Storage::unrestricted(setup.storage_config()?);
     let plan = Arc::new(pipeline::run(spec, &storage, &Arc::new(Watch::new(setup.limits, None))).await?);
     if let Some(folder) = staging {
         write_staging(&plan, &folder)?;
+    }
+    advice.write_report(&plan)?;
+    if advice.explain {
+        return explain::print(&plan, output.format);
     }
     output.note_warnings(&plan.warnings);
     let mut chunks = manifest::chunks(plan, output.manifest_format(), output.page());

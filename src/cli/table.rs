@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::Outcome;
 use super::output::{printable, warning_line};
 use crate::manifest::{Manifest, SplitEntry};
-use crate::model::{Summary, human_size};
+use crate::model::{Summary, counted, human_size};
 
 const HOSTS_SHOWN: usize = 3;
 const RANGES_SHOWN: usize = 5;
@@ -28,7 +28,7 @@ pub(super) fn print(manifest_json: &[u8]) -> Outcome {
             writeln!(
                 out,
                 "… and {} more: see them with --limit, or --format csv",
-                count(summary.splits - offset, "split")
+                counted(summary.splits - offset, "split")
             )?;
         }
         writeln!(out)?;
@@ -55,16 +55,12 @@ fn rows(split: &SplitEntry) -> Vec<Row> {
     let mut rows: Vec<_> =
         shown.map(|range| row(range.start.to_string(), range.length.to_string(), printable(&range.path))).collect();
     if let left @ 1.. = split.ranges.len() - rows.len() {
-        rows.push(row(String::new(), String::new(), format!("… and {} more", count(left as u64, "range"))));
+        rows.push(row(String::new(), String::new(), format!("… and {} more", counted(left as u64, "range"))));
     }
     rows
 }
 
 fn totals(Summary { files, bytes, splits, aligned }: Summary) -> String {
     let aligned = if aligned { ", aligned to records" } else { "" };
-    format!("{} from {}, {} in all{aligned}", count(splits, "split"), count(files, "file"), human_size(bytes))
-}
-
-fn count(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    format!("{} from {}, {} in all{aligned}", counted(splits, "split"), counted(files, "file"), human_size(bytes))
 }

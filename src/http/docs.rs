@@ -21,6 +21,7 @@ use crate::model::Problem;
         (name = "plan", description = "Plan in one call."),
         (name = "jobs", description = "Submit a job, and wait for it."),
         (name = "splits", description = "What a job that succeeded has made."),
+        (name = "advice", description = "Why this many tasks, where they would run, and what to set."),
         (name = "operations", description = "Probes and metrics."),
     ),
     components(schemas(Problem))

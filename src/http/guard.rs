@@ -8,7 +8,7 @@ use axum::http::uri::Authority;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::Server;
+use super::{Server, signed};
 use crate::model::{Code, Error, Result};
 
 pub(super) fn admit(server: &Server, request: &Request) -> Result<()> {
@@ -17,7 +17,9 @@ pub(super) fn admit(server: &Server, request: &Request) -> Result<()> {
         return Ok(());
     }
     match &server.settings.token {
-        Some(token) => check_token(token, request),
+        Some(token) => {
+            check_token(token, request).or_else(|refusal| signed::check(request.uri()).unwrap_or(Err(refusal)))
+        }
         None => check_origin(request, server.settings.no_auth),
     }
 }

@@ -16,7 +16,7 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::extract::{Path, Query, Upload};
-use super::{App, Server};
+use super::{App, Server, signed};
 use crate::jobs::{self, Status};
 use crate::model::{Code, Error, Result};
 use crate::spec::JobSpec;
@@ -48,11 +48,19 @@ struct JobStatus<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     splits_url: Option<String>,
+    /// Where the report is, once the job has succeeded. If the server has a token, the link is signed, and opens that one page without it for ten minutes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    report_url: Option<String>,
 }
 
 impl<'a> JobStatus<'a> {
-    fn of(_server: &Server, status: &'a Status) -> Self {
-        Self { status, splits_url: status.successful.then(|| format!("/v1/jobs/{}/splits", status.id)) }
+    fn of(server: &Server, status: &'a Status) -> Self {
+        Self {
+            status,
+            splits_url: status.successful.then(|| format!("/v1/jobs/{}/splits", status.id)),
+            report_url: status.successful.then(|| signed::report_url(status.id, server.settings.token.is_some())),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The HTTP API: one file for each resource. This is the only module that names axum.
 
+mod advice;
 mod docs;
 mod extract;
 mod guard;
@@ -9,6 +10,7 @@ mod observe;
 mod operations;
 mod plan;
 mod problem;
+mod signed;
 mod splits;
 mod stream;
 
@@ -93,6 +95,7 @@ fn api() -> OpenApiRouter<App> {
         .merge(plan::routes())
         .merge(jobs::routes())
         .merge(splits::routes())
+        .merge(advice::routes())
         .merge(operations::routes())
 }
 

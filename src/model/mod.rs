@@ -23,5 +23,5 @@ pub(crate) use plan::{AlignedFile, Alignment, Plan, SplitClass, Staging, Summary
 pub(crate) use size::{MAX_SIZE, MIB, human_size, parse_size};
 pub(crate) use span::Span;
 pub(crate) use splits::{Order, Range, Run, Split, Splits, SplitsBuilder};
-pub(crate) use text::{decode_text, nearest, quoted};
+pub(crate) use text::{counted, decode_text, nearest, printable, quoted};
 pub(crate) use watch::{Counters, Limits, Phase, Watch};

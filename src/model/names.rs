@@ -43,6 +43,11 @@ impl Names {
         self.0.len()
     }
 
+    /// Whether there is any name but `localhost` and the default rack.
+    pub(crate) fn has_own(&self) -> bool {
+        self.len() > NameId::DEFAULT_RACK.index() + 1
+    }
+
     /// Every name, in the order of their ids.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(AsRef::as_ref)

@@ -22,3 +22,14 @@ pub(crate) fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>)
     let scored = names.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
     scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name)
 }
+
+/// Escapes the characters with which a name could move the cursor or reorder a line.
+pub(crate) fn printable(text: &str) -> String {
+    let acts = |char: char| char.is_control() || matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().flat_map(|char| if acts(char) { char.escape_default().collect() } else { vec![char] }).collect()
+}
+
+/// `1 file`, `2 files`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

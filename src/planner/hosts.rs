@@ -1,18 +1,18 @@
 use crate::model::{NameId, Names};
 
 /// How many bytes of one split each host holds. Reused from split to split.
-pub(super) struct HostBytes {
+pub(crate) struct HostBytes {
     /// In the order first seen.
-    pub(super) held: Vec<(NameId, u64)>,
+    pub(crate) held: Vec<(NameId, u64)>,
     positions: Vec<usize>,
 }
 
 impl HostBytes {
-    pub(super) fn new(names: &Names) -> Self {
+    pub(crate) fn new(names: &Names) -> Self {
         Self { held: Vec::new(), positions: vec![0; names.len()] }
     }
 
-    pub(super) fn credit(&mut self, host: NameId, bytes: u64) {
+    pub(crate) fn credit(&mut self, host: NameId, bytes: u64) {
         let position = &mut self.positions[host.index()];
         // A position left from an earlier split points at another host, or past the end.
         if let Some((_, held)) = self.held.get_mut(*position).filter(|(known, _)| *known == host) {

@@ -33,6 +33,10 @@ impl Planner for Mapred {
     fn plan(&self, input: Input) -> Result<Planned> {
         slop::plan(&Goal { settings: *self, total: input.files.bytes() }, input)
     }
+
+    fn count(&self, Input { files, .. }: Input) -> Result<u64> {
+        Ok(slop::count(&Goal { settings: *self, total: files.bytes() }, files))
+    }
 }
 
 struct Goal {

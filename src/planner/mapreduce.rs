@@ -57,6 +57,10 @@ impl Planner for Mapreduce {
         }
         Ok(planned)
     }
+
+    fn count(&self, input: Input) -> Result<u64> {
+        Ok(slop::count(self, input.files))
+    }
 }
 
 impl SizeRule for Mapreduce {

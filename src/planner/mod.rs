@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub(crate) use self::codec::Compression;
+pub(crate) use self::hosts::HostBytes;
 use crate::conf::{Conf, Key, keys};
 use crate::model::{Decision, FileSet, Result, Skipped, SplitClass, Splits, Warning, Watch, human_size};
 
@@ -132,6 +133,11 @@ impl Planned {
 
 pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
     fn plan(&self, input: Input) -> Result<Planned>;
+
+    /// How many splits [`Self::plan`] makes. Tuning asks this many times over.
+    fn count(&self, input: Input) -> Result<u64> {
+        Ok(self.plan(input)?.splits.count())
+    }
 
     /// Set if the files' lines must be counted before planning.
     fn lines_per_split(&self) -> Option<u64> {

@@ -8,7 +8,7 @@
 use indexmap::IndexMap;
 
 use super::{Input, Planned};
-use crate::model::{Blocks, Decision, Range, Result, Span, SplitsBuilder};
+use crate::model::{Blocks, Decision, FileSet, Range, Result, Span, SplitsBuilder};
 
 /// The last split may be up to a tenth longer than the rest.
 const SPLIT_SLOP: f64 = 1.1;
@@ -35,6 +35,12 @@ pub(super) fn full_splits(length: u64, size: u64) -> u64 {
         count += 1;
     }
     count
+}
+
+pub(super) fn count(rule: &impl SizeRule, files: &FileSet) -> u64 {
+    let cuttable = files.iter().filter(|(_, file)| file.whole.is_none());
+    let cuts = cuttable.map(|(_, file)| full_splits(file.length, rule.compute_split_size(file.block_size)));
+    files.len() as u64 + cuts.sum::<u64>()
 }
 
 pub(super) fn plan(rule: &impl SizeRule, Input { files, watch, .. }: Input) -> Result<Planned> {

@@ -18,6 +18,23 @@ pub(crate) async fn line_groups(
     storage: &Storage,
     watch: &Arc<Watch>,
 ) -> Result<Vec<Vec<u64>>> {
+    count_each(files, lines, storage, watch, |counter, _| counter.ends).await
+}
+
+/// The number of lines in each file. One that may not be cut counts as one line.
+pub(crate) async fn line_counts(files: &FileSet, storage: &Storage, watch: &Arc<Watch>) -> Result<Vec<u64>> {
+    let lines = |counter: Counter, length| counter.in_group + u64::from(counter.last_line_end < length);
+    count_each(files, u64::MAX, storage, watch, lines).await
+}
+
+/// `keep` sees each file's finished counter, and its length.
+async fn count_each<T>(
+    files: &FileSet,
+    lines: u64,
+    storage: &Storage,
+    watch: &Arc<Watch>,
+    keep: fn(Counter, u64) -> T,
+) -> Result<Vec<T>> {
     let total = Arc::new(AtomicU64::new(0));
     let of_file = |id: FileId| {
         let (file, total) = (files.get(id), total.clone());
@@ -26,6 +43,7 @@ pub(crate) async fn line_groups(
                 lines,
                 scanner: Lines::default(),
                 position: 0,
+                last_line_end: 0,
                 in_group: 0,
                 ends: Vec::new(),
                 total,
@@ -45,7 +63,7 @@ pub(crate) async fn line_groups(
                 counter.ends.push(file.length);
                 counter.count_groups(1)?;
             }
-            Ok(counter.ends)
+            Ok(keep(counter, file.length))
         }
     };
     stream::iter(0..files.len() as FileId).map(of_file).buffered(FILES_AT_ONCE).try_collect().await
@@ -55,6 +73,7 @@ struct Counter {
     lines: u64,
     scanner: Lines,
     position: u64,
+    last_line_end: u64,
     in_group: u64,
     ends: Vec<u64>,
     /// The groups of all files so far.
@@ -67,10 +86,11 @@ impl Counter {
         let (mut at, before) = (0, self.ends.len());
         while let Some(end) = self.scanner.find(&chunk[at..]) {
             at += end;
+            self.last_line_end = self.position + at as u64;
             self.in_group += 1;
             if self.in_group == self.lines {
                 self.in_group = 0;
-                self.ends.push(self.position + at as u64);
+                self.ends.push(self.last_line_end);
             }
         }
         self.position += chunk.len() as u64;

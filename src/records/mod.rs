@@ -20,7 +20,7 @@ mod window;
 
 pub(crate) use self::align::align;
 pub(crate) use self::data::read_range;
-pub(crate) use self::groups::line_groups;
+pub(crate) use self::groups::{line_counts, line_groups};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Records {

@@ -1,0 +1,146 @@
+//! Why a plan is as it is, from what the planner and the listing wrote down.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::locality::Locality;
+use super::sizes::SplitSizes;
+use crate::model::{Decision, Plan, Setting, SkipReason, Summary, Tally, Warning, WholeReason, counted, human_size};
+
+/// Why the plan has this many tasks.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Explanation {
+    /// The answer in a sentence or two.
+    pub(crate) headline: String,
+    pub(crate) planner: String,
+    pub(crate) summary: Summary,
+    /// The formula with this job's numbers in it, and the setting that decided it.
+    pub(crate) decisions: Vec<Decision>,
+    /// The settings that this planner reads, then those that were given and that it ignores.
+    pub(crate) settings: Vec<Setting>,
+    /// Paths that are in no split.
+    pub(crate) skipped: Vec<SkippedPaths>,
+    /// Files that may not be cut.
+    pub(crate) whole: Vec<WholeFiles>,
+    /// Null if there are no splits.
+    #[schema(required)]
+    pub(crate) sizes: Option<SplitSizes>,
+    /// Null if no block's hosts are known.
+    #[schema(required)]
+    pub(crate) locality: Option<Locality>,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// The paths that were left out for one reason.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct SkippedPaths {
+    pub(crate) reason: SkipReason,
+    /// The reason in words.
+    pub(crate) why: &'static str,
+    pub(crate) count: u64,
+    pub(crate) examples: Vec<String>,
+}
+
+/// The files that were left whole for one reason.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct WholeFiles {
+    pub(crate) reason: WholeReason,
+    /// The reason in words.
+    pub(crate) why: &'static str,
+    pub(crate) count: u64,
+    /// Their total length.
+    pub(crate) bytes: u64,
+    pub(crate) examples: Vec<String>,
+}
+
+pub(crate) fn explain(plan: &Plan) -> Explanation {
+    let skipped = plan.skipped.0.iter().map(|(&reason, Tally { count, examples })| SkippedPaths {
+        reason,
+        why: why_skipped(reason),
+        count: *count,
+        examples: examples.clone(),
+    });
+    let whole = whole_files(plan);
+    Explanation {
+        headline: headline(plan, whole.iter().map(|files| files.count).sum()),
+        planner: plan.planner.clone(),
+        summary: plan.summary(),
+        decisions: plan.decisions.clone(),
+        settings: plan.settings.clone(),
+        skipped: skipped.collect(),
+        whole,
+        sizes: SplitSizes::of(&plan.splits),
+        locality: Locality::of(plan, |_, _| ()),
+        warnings: plan.warnings.clone(),
+    }
+}
+
+fn headline(plan: &Plan, whole: u64) -> String {
+    let Summary { files, bytes, splits, aligned } = plan.summary();
+    let (tasks, input) = (counted(splits, "task"), counted(files, "file"));
+    let mut sentences =
+        vec![format!("The {} planner makes {tasks} from {input} ({}).", plan.planner, human_size(bytes))];
+    if let Some(Decision { split_size: Some(size), decided_by, files: sized, .. }) = plan.decisions.first() {
+        let scope = if plan.decisions.len() > 1 && super::keeps_files_apart(&plan.planner) {
+            format!(" for {sized} of them")
+        } else {
+            String::new()
+        };
+        let decider = match decided_by.as_str() {
+            "block_size" => "the block size",
+            "input format" => "the input format's own minimum",
+            key => key,
+        };
+        sentences.push(format!("The split size is {}{scope}, decided by {decider}.", human_size(*size)));
+    }
+    if files > 1 && super::keeps_files_apart(&plan.planner) {
+        sentences.push("No task reads more than one file.".into());
+    }
+    if whole > 0 {
+        sentences.push(format!("{} cannot be cut.", counted(whole, "file")));
+    }
+    if aligned {
+        sentences.push("Each cut was then moved to the start of a record.".into());
+    }
+    sentences.join(" ")
+}
+
+fn whole_files(plan: &Plan) -> Vec<WholeFiles> {
+    let mut by_reason = BTreeMap::<WholeReason, (Tally, u64)>::new();
+    for (_, file) in plan.files.iter() {
+        if let Some(reason) = file.whole {
+            let (tally, bytes) = by_reason.entry(reason).or_default();
+            tally.add(plan.files.path(file));
+            *bytes += file.length;
+        }
+    }
+    let describe = |(reason, (Tally { count, examples }, bytes))| WholeFiles {
+        reason,
+        why: why_whole(reason),
+        count,
+        bytes,
+        examples,
+    };
+    by_reason.into_iter().map(describe).collect()
+}
+
+pub(super) fn why_whole(reason: WholeReason) -> &'static str {
+    match reason {
+        WholeReason::Codec => "the suffix names a codec that can only be read from the start",
+        WholeReason::Declared => "the spec says \"splittable\": false",
+        WholeReason::ReadOption => "the read option multiLine or wholetext takes each file as one piece",
+        WholeReason::CompressedRecords => "records cannot be found by byte offset in a compressed file",
+    }
+}
+
+fn why_skipped(reason: SkipReason) -> &'static str {
+    match reason {
+        SkipReason::Hidden => "the engine hides such names, as it does most that start with _ or .",
+        SkipReason::Subdirectory => "the job does not descend into subdirectories",
+        SkipReason::Vanished => "deleted while the directory was being listed",
+        SkipReason::NotAFile => "pipes, sockets, devices and broken links are not files",
+        SkipReason::Empty => "this planner makes no task for an empty file",
+    }
+}

@@ -1,0 +1,253 @@
+//! A model of how the MRAppMaster places map tasks.
+//!
+//! In each wave every slot is free. The slots are offered three times, as in
+//! `RMContainerAllocator.assignMapsWithLocality`: to tasks with data on that host, then on that
+//! rack, then to any. Each time the longest waiting task wins.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::model::{Code, Error, Layout, NameId, Order, Plan, Replica, Result, Run, Watch, human_size, quoted};
+use crate::spec::{body_text, from_json};
+
+const MAX_TASKS: u64 = 1_000_000;
+const MAX_HOSTS: usize = 50_000;
+const MAX_SLOTS: u64 = 1_000_000;
+/// The hosts named by all splits together.
+const MAX_PREFERENCES: u64 = 50_000_000;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_BODY_BYTES: usize = 8 << 20;
+/// A task's place in the queues and in the answer, without its host's name.
+const BYTES_PER_TASK: u64 = 250;
+const DEFAULT_RACK: &str = "/default-rack";
+
+/// The hosts that can run tasks: at most 50,000, with 1,000,000 slots in all.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `hosts`")]
+pub(crate) struct Cluster {
+    #[schema(min_items = 1)]
+    hosts: Vec<ClusterHost>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = "a host: an object with `name`, `rack` and `slots`")]
+struct ClusterHost {
+    /// As the plan's blocks name it.
+    #[serde(alias = "host")]
+    name: String,
+    /// The default is the rack that the plan's blocks give this host, or else `/default-rack`.
+    rack: Option<String>,
+    /// How many tasks it runs at once. The default is 1; with 0 it only holds data.
+    slots: Option<u32>,
+}
+
+/// Where and when each task would run.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Schedule<'a> {
+    /// How many rounds the cluster needs.
+    waves: u32,
+    counters: LocalityCounters,
+    /// By task number.
+    tasks: Vec<Placement<'a>>,
+}
+
+/// As in Hadoop's `JobCounter`.
+#[derive(Debug, Serialize, ToSchema)]
+struct LocalityCounters {
+    #[serde(rename = "DATA_LOCAL_MAPS")]
+    on_host: usize,
+    #[serde(rename = "RACK_LOCAL_MAPS")]
+    on_rack: usize,
+    #[serde(rename = "OTHER_LOCAL_MAPS")]
+    elsewhere: usize,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct Placement<'a> {
+    index: u64,
+    host: &'a str,
+    /// Counted from 1.
+    wave: u32,
+    locality: TaskLocality,
+}
+
+/// Whether a task runs on one of its split's hosts, on the rack of one, or elsewhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+enum TaskLocality {
+    #[serde(rename = "DATA_LOCAL")]
+    Host,
+    #[serde(rename = "RACK_LOCAL")]
+    Rack,
+    #[serde(rename = "OTHER_LOCAL")]
+    Other,
+}
+
+impl ClusterHost {
+    fn slots(&self) -> u32 {
+        self.slots.unwrap_or(1)
+    }
+}
+
+impl Cluster {
+    pub(crate) fn parse(body: &[u8]) -> Result<Self> {
+        if body.len() > MAX_BODY_BYTES {
+            let limit = human_size(MAX_BODY_BYTES as u64);
+            return Err(Error::new(
+                Code::BodyTooLarge,
+                format!("A cluster is described in at most {limit}. Describe fewer hosts."),
+            ));
+        }
+        let cluster: Self = from_json(&body_text(body)?)?;
+        let (hosts, slots) =
+            (cluster.hosts.len(), cluster.hosts.iter().map(|host| u64::from(host.slots())).sum::<u64>());
+        if hosts > MAX_HOSTS || !(1..=MAX_SLOTS).contains(&slots) {
+            let detail = format!(
+                "The cluster has {hosts} hosts and {slots} slots. Describe at most {MAX_HOSTS} hosts, with 1 to {MAX_SLOTS} slots in all."
+            );
+            return Err(Error::invalid("hosts", detail));
+        }
+        let mut seen = foldhash::HashSet::default();
+        for (index, host) in cluster.hosts.iter().enumerate() {
+            for (field, name) in [("name", Some(&host.name)), ("rack", host.rack.as_ref())] {
+                if name.is_some_and(|name| !(1..=MAX_NAME_BYTES).contains(&name.len())) {
+                    let detail = format!("A host's `{field}` has 1 to {MAX_NAME_BYTES} bytes. Correct it.");
+                    return Err(Error::invalid(format!("hosts[{index}].{field}"), detail));
+                }
+            }
+            if !seen.insert(&host.name) {
+                let detail = format!("{} is listed twice. List it once, with all of its slots.", quoted(&host.name));
+                return Err(Error::invalid(format!("hosts[{index}].name"), detail));
+            }
+        }
+        Ok(cluster)
+    }
+}
+
+/// Where a name from the plan lies in the cluster, as positions among its hosts and racks.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    host: Option<usize>,
+    rack: Option<usize>,
+}
+
+struct Topology {
+    /// For each of the cluster's hosts, its rack.
+    racks: Vec<usize>,
+    /// For each name in the plan.
+    places: Vec<Place>,
+}
+
+impl Topology {
+    fn new(plan: &Plan, cluster: &Cluster) -> Self {
+        let (files, names) = (&plan.files, plan.files.names());
+        // The old API names some hosts by address, which the MRAppMaster resolves.
+        let mut replicas = vec![None; names.len()];
+        for (_, file) in files.iter().filter(|(_, file)| matches!(file.layout, Layout::Listed(_))) {
+            for replica in files.blocks(file).iter().flat_map(|block| block.replicas) {
+                replicas[replica.host.index()] = Some(replica);
+                replicas[replica.node.index()].get_or_insert(replica);
+            }
+        }
+        let planned_rack = |name: &str| Some(names.get(replicas[names.find(name)?.index()]?.rack));
+        let mut rack_ids = HashMap::<&str, usize>::default();
+        let mut racks = Vec::new();
+        for host in &cluster.hosts {
+            let given = host.rack.as_deref().map(|rack| rack.strip_suffix('/').unwrap_or(rack));
+            let next = rack_ids.len();
+            racks.push(
+                *rack_ids.entry(given.or_else(|| planned_rack(&host.name)).unwrap_or(DEFAULT_RACK)).or_insert(next),
+            );
+        }
+        let host_ids: HashMap<&str, usize> = cluster.hosts.iter().map(|host| &*host.name).zip(0..).collect();
+        let place = |(name, replica): (&str, Option<&Replica>)| {
+            let host = host_ids.get(name).or_else(|| host_ids.get(names.get(replica?.host))).copied();
+            let outside =
+                || rack_ids.get(names.get(replica.filter(|replica| replica.host != NameId::LOCALHOST)?.rack)).copied();
+            Place { host, rack: host.map(|host| racks[host]).or_else(outside) }
+        };
+        let places = names.iter().zip(replicas).map(place).collect();
+        Self { racks, places }
+    }
+}
+
+/// Positions among the waiting runs, longest first.
+type Queue = VecDeque<u32>;
+
+/// The next task of the first run in `queue` that has one left.
+fn take(queue: &mut Queue, waiting: &mut [Run]) -> Option<u64> {
+    while queue.pop_front_if(|run| waiting[*run as usize].count == 0).is_some() {}
+    let run = &mut waiting[*queue.front()? as usize];
+    run.count -= 1;
+    run.index += 1;
+    Some(run.index - 1)
+}
+
+/// The plan's runs, longest first, each with the hosts that the MRAppMaster would be told.
+fn waiting_runs<'a>(plan: &'a Plan, cluster: &Cluster, watch: &Watch) -> Result<Vec<Run<'a>>> {
+    let tasks = plan.splits.count();
+    let cap = plan.staging.as_ref().map_or(usize::MAX, |staging| staging.max_locations as usize);
+    let preferences: u64 = plan.splits.unnumbered_runs().map(|run| run.hosts.len().min(cap) as u64).sum();
+    if tasks > MAX_TASKS || preferences > MAX_PREFERENCES {
+        let detail = format!(
+            "At most {MAX_TASKS} tasks that name {MAX_PREFERENCES} hosts in all can be placed, and the plan has {tasks}. Plan with a larger split size, or a part of the input."
+        );
+        return Err(Error::new(Code::TooManySplits, detail));
+    }
+    let longest_name = cluster.hosts.iter().map(|host| host.name.len() as u64).max().unwrap_or(0);
+    watch.reserve(tasks * (BYTES_PER_TASK + longest_name) + preferences * 2 * size_of::<u32>() as u64)?;
+    let mut runs: Vec<_> = plan.splits.runs(Order::Task, 0).collect();
+    for run in &mut runs {
+        run.hosts = &run.hosts[..run.hosts.len().min(cap)];
+    }
+    runs.sort_by_key(|run| Reverse(run.length));
+    Ok(runs)
+}
+
+pub(crate) fn schedule<'a>(plan: &Plan, cluster: &'a Cluster, watch: &Watch) -> Result<Schedule<'a>> {
+    let mut waiting = waiting_runs(plan, cluster, watch)?;
+    let Topology { racks, places } = Topology::new(plan, cluster);
+    let (mut by_host, mut by_rack) = (vec![Queue::new(); racks.len()], vec![Queue::new(); racks.len()]);
+    let mut anywhere: Queue = (0..waiting.len() as u32).collect();
+    for (position, run) in (0..).zip(&waiting) {
+        for Place { host, rack } in run.hosts.iter().map(|host| places[host.index()]) {
+            if let Some(host) = host {
+                by_host[host].push_back(position);
+            }
+            if let Some(rack) = rack {
+                by_rack[rack].push_back(position);
+            }
+        }
+    }
+
+    // Every host's first slot comes before any second one, so that a short job is spread out.
+    let slots_of = |(position, host): (usize, &ClusterHost)| (0..host.slots()).map(move |slot| (slot, position));
+    let mut slots: Vec<_> = cluster.hosts.iter().enumerate().flat_map(slots_of).collect();
+    slots.sort_unstable();
+
+    let (mut tasks, mut wave) = (Vec::with_capacity(plan.splits.count() as usize), 0);
+    while (tasks.len() as u64) < plan.splits.count() {
+        watch.check()?;
+        wave += 1;
+        let mut free = slots.clone();
+        for locality in [TaskLocality::Host, TaskLocality::Rack, TaskLocality::Other] {
+            free.retain(|&(_, host)| {
+                let queue = match locality {
+                    TaskLocality::Host => &mut by_host[host],
+                    TaskLocality::Rack => &mut by_rack[racks[host]],
+                    TaskLocality::Other => &mut anywhere,
+                };
+                let taken = take(queue, &mut waiting);
+                tasks.extend(taken.map(|index| Placement { index, host: &cluster.hosts[host].name, wave, locality }));
+                taken.is_none()
+            });
+        }
+    }
+    tasks.sort_unstable_by_key(|task| task.index);
+    let count = |locality| tasks.iter().filter(|task| task.locality == locality).count();
+    let [on_host, on_rack, elsewhere] = [TaskLocality::Host, TaskLocality::Rack, TaskLocality::Other].map(count);
+    Ok(Schedule { waves: wave, counters: LocalityCounters { on_host, on_rack, elsewhere }, tasks })
+}

@@ -1,0 +1,41 @@
+//! How the lengths of a plan's splits are spread.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::model::Splits;
+
+/// The lengths of the splits, in bytes. Percentiles are by nearest rank.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+pub(crate) struct SplitSizes {
+    pub(crate) min: u64,
+    pub(crate) p50: u64,
+    pub(crate) p90: u64,
+    pub(crate) p99: u64,
+    pub(crate) max: u64,
+    pub(crate) mean: u64,
+    /// The longest split over the mean. It is 1 if all are equal.
+    pub(crate) skew: f64,
+}
+
+impl SplitSizes {
+    /// `None` if there are no splits.
+    pub(super) fn of(splits: &Splits) -> Option<Self> {
+        let mut runs: Vec<_> = splits.unnumbered_runs().map(|run| (run.length, run.count)).collect();
+        runs.sort_unstable();
+        let (min, max) = (runs.first()?.0, runs.last()?.0);
+        let percentile = |percent: u128| {
+            let rank = (u128::from(splits.count()) * percent).div_ceil(100) as u64;
+            let mut seen = 0;
+            let reached = runs.iter().find(|(_, count)| {
+                seen += count;
+                seen >= rank
+            });
+            reached.map_or(max, |&(length, _)| length)
+        };
+        let (bytes, count) = (splits.bytes(), splits.count());
+        let skew = if bytes == 0 { 1.0 } else { max as f64 * count as f64 / bytes as f64 };
+        let [p50, p90, p99] = [50, 90, 99].map(percentile);
+        Some(Self { min, p50, p90, p99, max, mean: bytes / count, skew: (skew * 100.0).round() / 100.0 })
+    }
+}

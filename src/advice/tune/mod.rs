@@ -1,0 +1,153 @@
+//! Finds the settings that give a wanted number of tasks.
+//!
+//! `dials` says what can be turned for each planner, and `search` turns it. The caller then plans
+//! with the result, so the count in the answer is a real plan's.
+
+mod dials;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use self::dials::Values;
+use self::search::{Ceiling, Search};
+use super::keeps_files_apart;
+use super::words::first_and_more;
+use crate::conf::keys;
+use crate::model::{Error, FileSet, Plan, Result, Tally, Warning, Watch, counted};
+use crate::planner::PlannerKind;
+use crate::spec::Job;
+
+/// Settings, and the number of tasks that they give.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Tuned {
+    pub(crate) planner: PlannerKind,
+    /// The number of tasks that was asked for.
+    pub(crate) tasks: u64,
+    /// The number that planning with `conf` gives.
+    pub(crate) splits: u64,
+    /// Add these to the job's own `conf`. The engine takes the values as they are. It is empty for `balanced`, which needs only `tasks`.
+    pub(crate) conf: BTreeMap<&'static str, String>,
+    /// The spec's fields that `conf` replaces. Remove them when you add it.
+    pub(crate) replaces: Vec<String>,
+    /// The same settings for a command line: `-D` for Hadoop, `--conf` for Spark.
+    pub(crate) flags: String,
+    /// Why `splits` is not `tasks`, or null if it is.
+    #[schema(required)]
+    pub(crate) reason: Option<String>,
+    /// The warnings of the plan with these settings.
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// What a search found, still to be confirmed by planning.
+#[derive(Debug)]
+pub(crate) struct Proposal {
+    planner: PlannerKind,
+    tasks: u64,
+    values: Values,
+    replaces: Vec<String>,
+    /// The count before any aligning.
+    expected: Option<u64>,
+    ceiling: Ceiling,
+}
+
+pub(crate) fn wanted_tasks(job: &Job) -> Result<u64> {
+    job.tasks.ok_or_else(|| {
+        Error::invalid(
+            "tasks",
+            "Tuning needs a number of tasks to aim for. Give `tasks` in the spec, or --tasks on the command line.",
+        )
+    })
+}
+
+/// Gives `job` the settings that come closest to its `tasks`. For `nline`, `lines` holds the
+/// number of lines in each file.
+pub(crate) fn search(job: &mut Job, files: &FileSet, lines: &[u64], watch: &Watch) -> Result<Proposal> {
+    let (planner, tasks) = (job.kind(), wanted_tasks(job)?);
+    let ceiling = Ceiling::of(job, &watch.limits)?;
+    let (values, expected, mut replaces) = if planner == PlannerKind::Balanced {
+        (dials::room_for_files(job, files, tasks)?, None, Vec::new())
+    } else {
+        job.tasks = None;
+        let (values, count) = Search::new(job, files, lines, watch, tasks, ceiling.splits).run()?;
+        (values, count, vec!["tasks".into()])
+    };
+    replaces.extend(values.iter().filter(|(key, _)| job.conf.is_set(key)).map(|(key, _)| job.conf.field(key)));
+    dials::apply(&values, job);
+    Ok(Proposal { planner, tasks, values, replaces, expected, ceiling })
+}
+
+impl Proposal {
+    /// `plan` is the job's, planned with the proposed settings.
+    pub(crate) fn confirmed_by(self, plan: Plan) -> Tuned {
+        let flag = if self.planner == PlannerKind::Spark { "--conf" } else { "-D" };
+        let flags: Vec<_> = self.values.iter().map(|(key, value)| format!("{flag} {}={value}", key.name)).collect();
+        Tuned {
+            planner: self.planner,
+            tasks: self.tasks,
+            splits: plan.splits.count(),
+            conf: self.values.iter().map(|(key, value)| (key.name, value.to_string())).collect(),
+            flags: flags.join(" "),
+            reason: (plan.splits.count() != self.tasks).then(|| self.reason(&plan)),
+            replaces: self.replaces,
+            warnings: plan.warnings,
+        }
+    }
+
+    fn reason(&self, plan: &Plan) -> String {
+        let (tasks, splits, planner, files) = (self.tasks, plan.splits.count(), self.planner.name(), &plan.files);
+        let (mut whole, mut cuttable_bytes) = (Tally::default(), 0);
+        for (_, file) in files.iter().filter(|(_, file)| file.length > 0) {
+            match file.whole {
+                Some(_) => whole.add(files.path(file)),
+                None => cuttable_bytes += file.length,
+            }
+        }
+        let most = whole.count + cuttable_bytes;
+        if splits > tasks && keeps_files_apart(planner) && splits <= files.len() as u64 {
+            format!(
+                "The {planner} planner gives each of the {splits} files a task of its own. For fewer, use the combine planner (CombineTextInputFormat), which packs files together."
+            )
+        } else if files.bytes() == 0 {
+            "The input holds no bytes, so no setting changes the count. Check the inputs.".into()
+        } else if tasks > self.ceiling.splits && most > self.ceiling.splits {
+            format!(
+                "{} allows at most {}. Raise it, or ask for fewer.",
+                self.ceiling.set_by,
+                counted(self.ceiling.splits, "task")
+            )
+        } else if let Some(expected) = self.expected.filter(|&expected| expected > splits) {
+            format!(
+                "The settings give {expected} splits, but {} would hold no start of a record. Ask for fewer tasks.",
+                expected - splits
+            )
+        } else if tasks > most && whole.count > 0 {
+            format!(
+                "{} cannot be cut ({}), and each is read by one task. For more, store them as bzip2, Parquet, ORC or plain text, or as more files.",
+                counted(whole.count, "file"),
+                first_and_more(&whole)
+            )
+        } else if tasks > most {
+            format!("The input has only {}, and a task reads at least one. Ask for fewer tasks.", counted(most, "byte"))
+        } else if splits < tasks && self.values.iter().any(|&(key, lines)| key == keys::LINES_PER_MAP && lines == 1) {
+            format!(
+                "The input has only {}, and a task reads at least one. Ask for fewer tasks.",
+                counted(splits, "line")
+            )
+        } else if splits < tasks && plan.decisions.iter().any(|decision| decision.decided_by == "input format") {
+            "The input format has a minimum split size of its own, and these splits are at it. Ask for fewer tasks."
+                .into()
+        } else if self.planner == PlannerKind::Balanced {
+            "Some splits would be empty, because files or records cannot be cut that finely. Ask for fewer tasks."
+                .into()
+        } else {
+            format!(
+                "The {planner} planner's count moves in steps on these files, and {splits} is the nearest to {tasks} that was found. The balanced planner gives an exact count."
+            )
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Tuning against a search of every setting, on inputs small enough for that.
+
+use serde_json::{Value, json};
+
+use super::search;
+use crate::conf::{Key, keys};
+use crate::model::{FileSet, Limits, Watch};
+use crate::planner::Input;
+use crate::spec::{Job, Spec, SpecInput};
+
+const BLOCK: u64 = 16;
+
+fn random_file(rng: &mut fastrand::Rng, number: usize) -> Value {
+    let length = rng.u64(0..50);
+    let block = |offset: u64| {
+        let host = rng.u8(0..4);
+        json!({"offset": offset, "length": BLOCK.min(length - offset), "hosts": [format!("h{host}")], "racks": [format!("/r{}", host / 2)]})
+    };
+    let blocks: Vec<_> = (0..length).step_by(BLOCK as usize).map(block).collect();
+    let suffix = if rng.u8(0..5) == 0 { "gz" } else { "txt" };
+    json!({"path": format!("/{number}.{suffix}"), "length": length, "block_size": BLOCK, "blocks": blocks})
+}
+
+fn job_and_files(spec: &Value) -> (Job, FileSet) {
+    let Spec { job, input: SpecInput::Described(mut listed) } =
+        Spec::parse(&spec.to_string(), &Limits::DEFAULT).unwrap()
+    else {
+        panic!("the files are inline")
+    };
+    job.mark_whole(&mut listed.files).unwrap();
+    (job, listed.files)
+}
+
+/// By making the plan, and not by the short cut that the search takes.
+fn planned(job: &Job, files: &FileSet) -> u64 {
+    job.planner().unwrap().plan(Input { files, line_groups: &[], watch: &Watch::default() }).unwrap().splits.count()
+}
+
+fn comes_as_close_as_any_setting(planner: &str, conf: &Value, varied: &[&Key]) {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for _ in 0..25 {
+        let files: Vec<_> = (0..rng.usize(1..5)).map(|number| random_file(&mut rng, number)).collect();
+        let spec = json!({"planner": planner, "conf": conf, "files": files});
+        let (job, files) = job_and_files(&spec);
+        let count_with = |key: &Key, value: u64| {
+            let mut job = job.clone();
+            job.conf.set(key.name, &value.to_string(), "test");
+            planned(&job, &files)
+        };
+        let reachable: Vec<_> =
+            varied.iter().flat_map(|key| (1..=files.bytes() + 20).map(|value| count_with(key, value))).collect();
+        for tasks in [1, rng.u64(2..6), rng.u64(6..20), rng.u64(20..200)] {
+            let mut tuned = Job { tasks: Some(tasks), ..job.clone() };
+            let promised = search(&mut tuned, &files, &[], &Watch::default()).unwrap().expected;
+            let count = planned(&tuned, &files);
+            assert_eq!(promised, Some(count), "{tasks} tasks from {spec}");
+            let least_miss = reachable.iter().map(|count| count.abs_diff(tasks)).min().unwrap();
+            assert!(count.abs_diff(tasks) <= least_miss.max(tasks / 20), "{count} for {tasks} tasks from {spec}");
+        }
+    }
+}
+
+#[test]
+fn mapreduce_comes_as_close_as_any_setting() {
+    comes_as_close_as_any_setting("mapreduce", &json!({}), &[keys::MIN_SIZE, keys::MAX_SIZE]);
+}
+
+#[test]
+fn mapred_comes_as_close_as_any_setting() {
+    comes_as_close_as_any_setting("mapred", &json!({}), &[keys::MIN_SIZE, keys::MAPS]);
+}
+
+#[test]
+fn combine_comes_as_close_as_any_setting() {
+    comes_as_close_as_any_setting("combine", &json!({}), &[keys::MAX_SIZE]);
+}
+
+#[test]
+fn spark_comes_as_close_as_any_setting() {
+    let conf = json!({keys::OPEN_COST.name: 3});
+    comes_as_close_as_any_setting(
+        "spark",
+        &conf,
+        &[keys::MAX_PARTITION_BYTES, keys::MIN_PARTITIONS, keys::MAX_PARTITIONS],
+    );
+}
+
+#[test]
+fn a_cancelled_search_stops() {
+    let (mut job, files) = job_and_files(&json!({"tasks": 3, "files": [{"path": "/a", "length": 100}]}));
+    let watch = Watch::default();
+    watch.cancel();
+    assert_eq!(search(&mut job, &files, &[], &watch).unwrap_err().code, crate::model::Code::Killed);
+}

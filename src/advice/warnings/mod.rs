@@ -1,0 +1,30 @@
+//! What is likely to hurt in a plan. Each check gives at most one warning, however many files
+//! are concerned. They run on every plan, so none may cost more than a pass over runs or files.
+
+mod files;
+mod settings;
+mod splits;
+
+use crate::model::{Plan, Warning};
+use crate::spec::Job;
+
+type Check = fn(&Job, &Plan) -> Option<Warning>;
+
+/// Those that fail or corrupt a job come first.
+const CHECKS: [Check; 11] = [
+    splits::metainfo_too_large,
+    files::compressed_file_cut,
+    files::duplicate_file,
+    files::unsplittable_file,
+    files::many_small_files,
+    splits::skewed_splits,
+    splits::splits_span_blocks,
+    splits::locations_truncated,
+    settings::ignored_setting,
+    settings::misspelt_setting,
+    settings::min_above_max,
+];
+
+pub(crate) fn warnings(job: &Job, plan: &Plan) -> Vec<Warning> {
+    CHECKS.iter().filter_map(|check| check(job, plan)).collect()
+}

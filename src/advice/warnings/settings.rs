@@ -1,0 +1,115 @@
+//! Warnings about settings. A whole site file may be pasted into `conf`, so defaults and keys that
+//! have nothing to do with splitting must pass in silence.
+
+use crate::conf::{Key, keys};
+use crate::model::{MAX_SIZE, Plan, Setting, Warning, human_size, quoted};
+use crate::planner::PlannerKind;
+use crate::spec::Job;
+
+/// The most keys that one warning names.
+const NAMED: usize = 5;
+
+/// The keys that exist only to shape splits.
+fn split_keys() -> impl Iterator<Item = &'static Key> {
+    let general = [keys::DEFAULT_PARALLELISM.name, keys::LEAF_PARALLELISM.name];
+    let is_own =
+        |key: &Key| PlannerKind::ALL.iter().any(|kind| kind.entry().keys.iter().any(|own| own.name == key.name));
+    keys::ALL.iter().copied().filter(move |key| is_own(key) && !general.contains(&key.name))
+}
+
+/// Whether `value` asks for nothing that leaving `key` out would not give.
+fn is_inert(key: &Key, value: &str) -> bool {
+    key.default == Some(value)
+        || key == keys::MIN_SIZE && value == "1"
+        || key == keys::MAX_SIZE && value.parse() == Ok(MAX_SIZE)
+}
+
+pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
+    let describe = |Setting { key, value, .. }: &Setting| {
+        let value = value.as_deref()?;
+        let matters = key == "tasks" || split_keys().any(|split| split.name == key && !is_inert(split, value));
+        matters.then(|| quoted(&format!("{key}={value}")))
+    };
+    let ignored: Vec<_> = plan.settings.iter().filter(|setting| setting.ignored).filter_map(describe).collect();
+    if ignored.is_empty() {
+        return None;
+    }
+    let (min, max) = (keys::MIN_SIZE.name, keys::MAX_SIZE.name);
+    let cure = match job.kind() {
+        PlannerKind::Mapreduce => format!("For more tasks lower {max}, and for fewer raise {min}"),
+        PlannerKind::Mapred => format!("For more tasks raise {}, and for fewer raise {min}", keys::MAPS.name),
+        PlannerKind::Combine => format!("Its size is set by {max}"),
+        PlannerKind::Spark => format!("Its size is set by {}", keys::MAX_PARTITION_BYTES.name),
+        PlannerKind::Nline => format!("Its size is set by {}", keys::LINES_PER_MAP.name),
+        PlannerKind::Balanced => "It goes by `tasks`, or without that by `max_size`".into(),
+    };
+    let message = format!(
+        "The {} planner ignores {}. {cure}; `splitplan tune` and POST /v1/tune find the values for a number of tasks.",
+        job.kind().name(),
+        ignored.join(" and ")
+    );
+    Some(Warning::new("ignored_setting", message))
+}
+
+pub(super) fn misspelt_setting(job: &Job, _: &Plan) -> Option<Warning> {
+    let mut unknown = job.conf.entries().filter(|(name, _)| keys::find(name).is_none()).peekable();
+    unknown.peek()?;
+    let known: Vec<_> = split_keys().chain([keys::RECURSIVE, keys::MAX_LOCATIONS, keys::METAINFO_MAX_SIZE]).collect();
+    let spellings = spellings(&known);
+    let correct = |(name, value): (&str, &str)| {
+        let meant = match name {
+            "min_size" | "max_size" | "block_size" | "tasks" => format!("the field `{name}`, outside `conf`"),
+            _ if name.eq_ignore_ascii_case(keys::HDFS_BLOCK_SIZE.name) => keys::HDFS_BLOCK_SIZE.name.into(),
+            _ => resembled(name, &spellings).filter(|key| !is_inert(key, value.trim()))?.name.into(),
+        };
+        Some(format!(
+            "{} is not a key that the planner knows, so it has no effect. Did you mean {meant}?",
+            quoted(name)
+        ))
+    };
+    let sentences: Vec<_> = unknown.filter_map(correct).take(NAMED).collect();
+    (!sentences.is_empty()).then(|| Warning::new("misspelt_setting", sentences.join(" ")))
+}
+
+/// Every name of `keys`, in lower case.
+fn spellings(keys: &[&'static Key]) -> Vec<(String, &'static Key)> {
+    let of =
+        |key: &'static Key| std::iter::once(&key.name).chain(key.aliases).map(move |name| (name.to_lowercase(), key));
+    keys.iter().copied().flat_map(of).collect()
+}
+
+/// The key that `typed` misses by a slip of the fingers, or by its prefix.
+fn resembled(typed: &str, spellings: &[(String, &'static Key)]) -> Option<&'static Key> {
+    let typed = typed.trim().to_lowercase();
+    let slips = |(name, key): &(String, &'static Key)| {
+        // Short names have real neighbours: mapreduce.job.tags is two letters from mapreduce.job.maps.
+        let allowed = if name.len() < 21 { 1 } else { 2 };
+        let distance = (typed.len().abs_diff(name.len()) <= allowed).then(|| strsim::osa_distance(&typed, name))?;
+        (distance <= allowed).then_some((distance, *key))
+    };
+    let endings = [
+        ("split.maxsize", keys::MAX_SIZE),
+        ("split.minsize", keys::MIN_SIZE),
+        ("maxpartitionbytes", keys::MAX_PARTITION_BYTES),
+    ];
+    let nearest = spellings.iter().filter_map(slips).min_by_key(|&(distance, _)| distance).map(|(_, key)| key);
+    nearest.or_else(|| endings.into_iter().find(|(ending, _)| typed.ends_with(ending)).map(|(_, key)| key))
+}
+
+pub(super) fn min_above_max(job: &Job, _: &Plan) -> Option<Warning> {
+    if job.kind() != PlannerKind::Mapreduce {
+        return None;
+    }
+    let size = |key: &Key| u64::try_from(job.conf.number(key).ok()??).ok().filter(|&size| size > 0);
+    let (max, min) = (size(keys::MAX_SIZE)?, size(keys::MIN_SIZE)?);
+    (min > max).then(|| {
+        let message = format!(
+            "{} ({}) is above {} ({}). The minimum wins, so splits are longer than the maximum. Lower the first, or remove the second.",
+            keys::MIN_SIZE.name,
+            human_size(min),
+            keys::MAX_SIZE.name,
+            human_size(max),
+        );
+        Warning::new("min_above_max", message)
+    })
+}

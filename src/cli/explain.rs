@@ -1,0 +1,100 @@
+//! `splitplan plan --explain` and `--report`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use super::Outcome;
+use super::output::{OutputFormat, warning_line};
+use crate::advice::{self, Explanation, setting_value};
+use crate::model::{Plan, counted, human_size, printable};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct AdviceArgs {
+    /// Say why there are this many tasks, in place of the manifest; --format json also works
+    #[arg(long)]
+    pub(super) explain: bool,
+    /// Also draw the plan, as one self-contained HTML page
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+impl AdviceArgs {
+    pub(super) fn write_report(&self, plan: &Plan) -> Outcome {
+        let Some(file) = &self.report else { return Ok(()) };
+        Ok(std::fs::write(file, advice::report(plan)).map_err(|cause| {
+            format!(
+                "{} cannot be written: {cause}. Give --report a file in a folder that you can write to.",
+                file.display()
+            )
+        })?)
+    }
+}
+
+pub(super) fn print(plan: &Plan, format: OutputFormat) -> Outcome {
+    let explanation = advice::explain(plan);
+    let text = match format {
+        OutputFormat::Table => lines(&explanation).iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"),
+        OutputFormat::Json | OutputFormat::Ndjson => serde_json::to_string(&explanation).map_err(io::Error::from)?,
+        OutputFormat::Csv => {
+            return Err("An explanation has no CSV form. Use --format table or json.".to_owned().into());
+        }
+    };
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+fn lines(
+    Explanation { headline, decisions, settings, skipped, whole, sizes, locality, warnings, .. }: &Explanation,
+) -> Vec<String> {
+    let mut lines = vec![headline.clone()];
+    let mut section = |title: &str, body: Vec<String>| {
+        if !body.is_empty() {
+            lines.extend([String::new(), title.into()]);
+            lines.extend(body.into_iter().map(|line| format!("  {line}")));
+        }
+    };
+    let decided = decisions.iter().flat_map(|decision| {
+        [
+            decision.formula.clone(),
+            format!("decided by {}, for {}", decision.decided_by, counted(decision.files, "file")),
+        ]
+    });
+    section("Formula", decided.collect());
+
+    let width = settings.iter().map(|setting| setting.key.len()).max().unwrap_or(0);
+    let set = settings.iter().map(|setting| {
+        let ignored = if setting.ignored { ", ignored by this planner" } else { "" };
+        format!("{:width$}  {}  [{}{ignored}]", setting.key, setting_value(setting), setting.origin)
+    });
+    section("Settings", set.collect());
+
+    let group = |count: String, why: &str, examples: &[String]| {
+        [format!("{count}: {why}"), format!("  such as {}", examples.join(", "))]
+    };
+    section(
+        "Left whole",
+        whole.iter().flat_map(|files| group(counted(files.count, "file"), files.why, &files.examples)).collect(),
+    );
+    section(
+        "Skipped",
+        skipped.iter().flat_map(|paths| group(counted(paths.count, "path"), paths.why, &paths.examples)).collect(),
+    );
+
+    let spread = sizes.iter().flat_map(|sizes| {
+        let [min, p50, p90, p99, max, mean] =
+            [sizes.min, sizes.p50, sizes.p90, sizes.p99, sizes.max, sizes.mean].map(human_size);
+        [
+            format!("min {min}, median {p50}, p90 {p90}, p99 {p99}, max {max}"),
+            format!("skew {}: the longest over the mean of {mean}", sizes.skew),
+        ]
+    });
+    section("Split sizes", spread.collect());
+
+    let remote = locality.map_or("the input does not say which hosts hold it".into(), |locality| {
+        let [remote, located] = [locality.remote_bytes, locality.located_bytes].map(human_size);
+        format!("{remote} of {located} must be read from another host, by {}", counted(locality.remote_splits, "task"))
+    });
+    section("Locality", vec![remote]);
+    section("Warnings", warnings.iter().map(warning_line).collect());
+    lines
+}

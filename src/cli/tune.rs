@@ -1,0 +1,69 @@
+//! `splitplan tune`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use super::Outcome;
+use super::job::JobArgs;
+use super::output::warning_line;
+use super::plan::Setup;
+use crate::advice::Tuned;
+use crate::model::{Watch, counted, printable};
+use crate::pipeline;
+use crate::source::Storage;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum TuneFormat {
+    /// The count, the settings and any warnings
+    Table,
+    /// As POST /v1/tune answers
+    Json,
+    /// Only the flags, for use in another command
+    Flags,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t = TuneFormat::Table, help_heading = "Output")]
+    format: TuneFormat,
+    #[command(flatten)]
+    setup: Setup,
+}
+
+pub(super) async fn run(Args { job, format, setup }: Args) -> Outcome {
+    let spec = job.spec(&setup.limits)?;
+    let storage = Storage::unrestricted(setup.storage_config()?);
+    let tuned = pipeline::tune(spec, &storage, &Arc::new(Watch::new(setup.limits, None))).await?;
+    let text = match format {
+        TuneFormat::Table => lines(&tuned).join("\n"),
+        TuneFormat::Json => serde_json::to_string(&tuned).map_err(io::Error::from)?,
+        TuneFormat::Flags => {
+            tuned.reason.iter().for_each(|reason| super::output::note(reason));
+            tuned.flags
+        }
+    };
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+fn lines(Tuned { planner, tasks, splits, flags, replaces, reason, warnings, .. }: &Tuned) -> Vec<String> {
+    let nearest = if splits == tasks { String::new() } else { format!(", the nearest to {tasks},") };
+    let count = format!("The {} planner makes {}{nearest} with", planner.name(), counted(*splits, "task"));
+    let flags = if flags.is_empty() { format!("  --tasks {tasks}") } else { format!("  {flags}") };
+    let mut lines = vec![count, String::new(), flags];
+    let replaced: Vec<_> = replaces
+        .iter()
+        .filter(|field| *field != "tasks")
+        .map(|field| field.strip_prefix("conf.").unwrap_or(field))
+        .collect();
+    let mut notes: Vec<_> = reason.iter().map(|reason| printable(reason)).collect();
+    notes.extend((!replaced.is_empty()).then(|| format!("These replace the job's own {}.", replaced.join(", "))));
+    notes.extend(warnings.iter().map(warning_line));
+    if !notes.is_empty() {
+        lines.push(String::new());
+        lines.extend(notes);
+    }
+    lines
+}

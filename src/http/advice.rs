@@ -1,0 +1,110 @@
+//! Advice: why a plan is as it is, where its tasks would run, and what to set.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
+use axum::response::{Html, IntoResponse, Response};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::App;
+use super::extract::{Path, Upload};
+use super::jobs::JobPath;
+use super::signed::Signature;
+use crate::advice::{self, Cluster, Explanation, Schedule, Tuned};
+use crate::model::{Error, Result, Watch};
+use crate::pipeline::{self, blocking};
+use crate::spec::JobSpec;
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(tune_job))
+        .routes(routes!(explain_job))
+        .routes(routes!(get_report))
+        .routes(routes!(schedule_job))
+}
+
+/// Find the settings for a number of tasks
+///
+/// Send a spec with `tasks`. The input is listed once, and the planner's own settings are searched for the count nearest to it. To use the answer, remove the fields in `replaces` from the spec and add `conf` to its own, or give `flags` to the real job.
+#[utoipa::path(post, path = "/v1/tune", tag = "advice",
+    request_body(content = JobSpec, example = json!({"planner": "mapred", "tasks": 40, "files": [{"path": "/logs/a.txt", "length": "10g"}, {"path": "/logs/b.txt", "length": "3g"}]})),
+    responses(
+        (status = 200, description = "The settings, and the count that planning with them gives.", body = Tuned),
+        (status = 409, description = "A file changed while it was being read."),
+        (status = 422, description = "`tasks` or an input is missing, or the spec cannot be planned."),
+        (status = 502, description = "The storage failed or denied access."),
+    ),
+)]
+async fn tune_job(State(app): State<App>, upload: Upload) -> Result<Json<Tuned>> {
+    let (spec, watch) = upload.spec(&app).await?;
+    pipeline::tune(spec, &app.jobs.storage, &watch).await.map(Json)
+}
+
+/// Explain a job's plan
+///
+/// The formula with this job's numbers in it, each setting with its origin, the files that were skipped or left whole, the spread of sizes, and the bytes that must cross the network.
+#[utoipa::path(get, path = "/v1/jobs/{id}/explain", tag = "advice", params(JobPath), responses(
+    (status = 200, description = "The explanation.", body = Explanation),
+))]
+async fn explain_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Json<Explanation>> {
+    let held = app.jobs.plan(id).await?;
+    blocking(&app.jobs.watch(), move |_| Ok(Json(advice::explain(&held.plan)))).await
+}
+
+/// Draw a job's plan
+///
+/// One self-contained page, with the files' blocks and splits, charts, the explanation and the warnings. To see it in a browser, open the status's `report_url`: if the server has a token, that link is signed and works without it for ten minutes.
+#[utoipa::path(get, path = "/v1/jobs/{id}/report", tag = "advice", params(JobPath, Signature), responses(
+    (status = 200, description = "The page.", body = String, content_type = "text/html"),
+    (status = 401, description = "The server has a token, and the request has neither it nor a signature that is still good."),
+))]
+async fn get_report(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
+    let held = app.jobs.plan(id).await?;
+    let page = blocking(&app.jobs.watch(), move |_| Ok(advice::report(&held.plan))).await?;
+    let policy = format!("{}; frame-ancestors 'none'", advice::content_security_policy());
+    Ok((
+        [(CONTENT_SECURITY_POLICY, &*policy), (REFERRER_POLICY, "no-referrer"), (CACHE_CONTROL, "no-store")],
+        Html(page),
+    )
+        .into_response())
+}
+
+/// Place a job's tasks on a cluster
+///
+/// A model of the MRAppMaster. In each wave every slot is free, and takes the longest task with data on its host, else on its rack, else any. It knows nothing of running times, other jobs or failures. It places at most 1,000,000 tasks.
+#[utoipa::path(post, path = "/v1/jobs/{id}/schedule", tag = "advice", params(JobPath),
+    request_body(content = Cluster, example = json!({"hosts": [{"name": "dn1", "rack": "/r1", "slots": 2}, {"name": "dn4", "rack": "/r2", "slots": 1}]})),
+    responses(
+        (status = 200, description = "Each task's host and wave, and Hadoop's locality counters.", body = Schedule),
+        (status = 422, description = "The cluster is not valid, or the plan has too many tasks."),
+    ),
+)]
+async fn schedule_job(
+    State(app): State<App>,
+    Path(JobPath { id }): Path<JobPath>,
+    Upload { body, watch }: Upload,
+) -> Result<Response> {
+    let held = app.jobs.plan(id).await?;
+    let json = blocking(&watch, move |watch| {
+        serde_json::to_vec(&advice::schedule(&held.plan, &Cluster::parse(&body)?, watch)?).map_err(Error::internal)
+    })
+    .await?;
+    // The answer can be large, so it counts against the memory budget until it is sent.
+    watch.release_all_but(json.len() as u64);
+    Ok(([(CONTENT_TYPE, "application/json")], bytes::Bytes::from_owner(Counted { json, _memory: watch }))
+        .into_response())
+}
+
+struct Counted {
+    json: Vec<u8>,
+    _memory: Arc<Watch>,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.json
+    }
+}
