@@ -1,6 +1,7 @@
 //! Tests of the real binary, through HTTP and the command line.
 
 mod access;
+mod advice;
 mod app;
 mod cases;
 mod cli;
