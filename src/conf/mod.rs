@@ -42,10 +42,6 @@ impl Conf {
         self.had_secrets
     }
 
-    pub(crate) fn unset(&mut self, key: &Key) {
-        self.entries.shift_remove(key.name);
-    }
-
     pub(crate) fn set_origin(&mut self, name: &str, origin: &str) {
         if let Some(entry) = self.entries.get_mut(keys::canonical(name)) {
             entry.origin = origin.into();

@@ -3,8 +3,9 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CONNECTION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -22,6 +23,7 @@ pub(super) async fn around_request(State(app): State<App>, request: Request, nex
     let id_header = request_id(&request);
     let request_id = id_header.to_str().unwrap_or_default();
     let (method, uri) = (request.method().clone(), request.uri().clone());
+    let had_body = !request.body().is_end_stream();
     let route = request.extensions().get::<MatchedPath>().map_or("unknown", MatchedPath::as_str).to_owned();
 
     let mut response = match guard::admit(&app, &request) {
@@ -36,6 +38,11 @@ pub(super) async fn around_request(State(app): State<App>, request: Request, nex
     // Swagger UI answers for a missing asset with an empty 404.
     if response.status() == StatusCode::NOT_FOUND && !response.headers().contains_key(CONTENT_TYPE) {
         response = problem::route_not_found(uri.path()).into_response();
+    }
+
+    // These can come before the body was read, and then the connection cannot carry another request.
+    if had_body && matches!(response.status().as_u16(), 400..=408 | 413 | 429) {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
 
     // The query is left out: it can hold a signature.
