@@ -42,7 +42,7 @@ pub(crate) struct Request {
 
 impl Request {
     pub(crate) fn is_later_page(&self) -> bool {
-        self.query.contains_key("continuation-token") || self.query.contains_key("startAfter")
+        self.query.contains_key("continuation-token") || self.query.contains_key("startafter")
     }
 
     pub(crate) fn is_read(&self) -> bool {
@@ -177,7 +177,7 @@ fn as_namenode(request: &Request) -> String {
         "GETFILESTATUS" if request.path.ends_with("/logs") => json!({"FileStatus": {"type": "DIRECTORY", "length": 0}}),
         "GETFILESTATUS" => json!({"FileStatus": file("")}),
         "LISTSTATUS_BATCH" => {
-            let (name, left) = page(request.query.get("startAfter"));
+            let (name, left) = page(request.query.get("startafter"));
             let listing = json!({"FileStatuses": {"FileStatus": [file(name)]}});
             json!({"DirectoryListing": {"partialListing": listing, "remainingEntries": left}})
         }

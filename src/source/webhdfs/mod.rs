@@ -37,7 +37,7 @@ impl WebHdfs {
     /// The children after the name `after`, and the name to go on from if there are more.
     async fn page(&self, path: &str, after: String) -> Result<(Vec<Status>, Option<String>), Failure> {
         if !(after.is_empty() && self.lacks_batches.load(Relaxed)) {
-            let query = Vec::from_iter((!after.is_empty()).then(|| ("startAfter", after.clone())));
+            let query = Vec::from_iter((!after.is_empty()).then(|| ("startafter", after.clone())));
             match self
                 .client
                 .json::<BatchReply>(Call { op: "LISTSTATUS_BATCH", label: "list", path, query: &query })
