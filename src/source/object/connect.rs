@@ -63,6 +63,11 @@ fn reads_environment(credentials: Credentials) -> bool {
     matches!(credentials, Credentials::Environment | Credentials::Instance)
 }
 
+/// Writing a plain-HTTP endpoint in the config file is consent to it.
+fn allow_http(endpoint: Option<&Secret>) -> Option<&'static str> {
+    endpoint.filter(|endpoint| !endpoint.expose().starts_with("https:")).map(|_| "true")
+}
+
 /// The words that `object_store` reads as true.
 fn is_true(value: Option<String>) -> bool {
     value.is_some_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "on" | "yes" | "y"))
@@ -73,7 +78,7 @@ fn s3(bucket: &str, config: &S3Config) -> Result<AmazonS3Builder, &'static str> 
         if reads_environment(config.credentials) { AmazonS3Builder::from_env() } else { AmazonS3Builder::new() };
     let settings = [
         (S3Key::S3Endpoint, config.endpoint.as_ref().map(Secret::expose)),
-        (S3Key::Client(ClientConfigKey::AllowHttp), config.endpoint.as_ref().map(|_| "true")),
+        (S3Key::Client(ClientConfigKey::AllowHttp), allow_http(config.endpoint.as_ref())),
         (S3Key::Region, config.region.as_deref()),
         (S3Key::AccessKeyId, config.access_key_id.as_ref().map(Secret::expose)),
         (S3Key::SecretAccessKey, config.secret_access_key.as_ref().map(Secret::expose)),
@@ -139,7 +144,7 @@ fn azure(authority: &str, config: &AzureConfig) -> Result<MicrosoftAzureBuilder,
     let mut builder = if from_environment { MicrosoftAzureBuilder::from_env() } else { MicrosoftAzureBuilder::new() };
     let settings = [
         (AzureKey::Endpoint, config.endpoint.as_ref().map(Secret::expose)),
-        (AzureKey::Client(ClientConfigKey::AllowHttp), config.endpoint.as_ref().map(|_| "true")),
+        (AzureKey::Client(ClientConfigKey::AllowHttp), allow_http(config.endpoint.as_ref())),
         (AzureKey::AccountName, config.account.as_deref()),
         (AzureKey::AccessKey, config.access_key.as_ref().map(Secret::expose)),
         (AzureKey::SasKey, config.sas_token.as_ref().map(Secret::expose)),

@@ -154,6 +154,13 @@ impl Columns {
             }
             let is_one_mark = marks.chars().all(|mark| marks.starts_with(mark));
             Size::exact(&whole.replace(|c: char| !c.is_ascii_digit(), "")).filter(|_| is_one_mark)
+        } else if let Some((mantissa, exponent)) = text.split_once("E+").or_else(|| text.split_once("e+")) {
+            // A spreadsheet shortens 1234567890 to `1.23E+09`, so every digit must be there.
+            let (first, decimals) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+            if exponent.parse() != Ok(decimals.len()) {
+                return Err("its size has lost digits to scientific notation. Export the column as plain digits");
+            }
+            Size::exact(&[first, decimals].concat())
         } else if let Some(unit) = text.find(char::is_alphabetic) {
             Size::with_unit(text[..unit].trim_end(), &text[unit..])
         } else {

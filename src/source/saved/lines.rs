@@ -9,8 +9,9 @@ use crate::model::{Code, Error, MAX_SIZE, Result, parse_size, quoted};
 
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     let kinds = [
-        // Blank rows, rules and fsck's progress dots.
+        // Blank rows, rules, code fences and fsck's progress dots.
         r"[-=_*.,;\s]*$",
+        r"```\w*\s*$",
         r"#",
         r"\[?\d{2,4}[-/]\d\d[-/]\d\d[ T][\d:,.]+Z?\]?\s+(\[[^\]]*\]\s+)?\[?(TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b",
         r"(SLF4J|log4j|WARNING|WARN|INFO)[: ]",
@@ -59,6 +60,10 @@ impl Layout {
         }
         if is_noise(line) || !(after_rows || self.resembles_row.is_match(line)) {
             return Ok(());
+        }
+        if line.contains(['\u{1b}', '\u{a0}', '–', '—']) {
+            let fault = "it holds colour codes, or spaces or dashes that an editor replaced. Save it as plain text";
+            return Err(unreadable(number, line, fault));
         }
         let fault =
             format!("it is not a row of `{}`. Correct or remove it, or check the listing's format", self.command);

@@ -19,7 +19,7 @@ const SIZE_COLUMN: usize = 10;
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*\d{4}-\d\d-\d\d[ \t]\d\d:\d\d:\d\d[ \t]"));
 static RESEMBLES_ROW: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\W*[\d/.-]+\s+\d+:\d\d|\d\d:\d\d:\d\d\s+\d+\s+\S*[/.]"));
+    LazyLock::new(|| pattern(r"^\W*[\d/.-]+\s+\d+:\d\d|\d\d:\d\d:\d\d\s+[\d.,]+\s+\S"));
 
 const LAYOUT: Layout = Layout { command: "aws s3 ls --recursive", resembles_row: &RESEMBLES_ROW };
 

@@ -102,6 +102,7 @@ fn a_damaged_row_is_refused_with_its_line() {
     assert_refused_at(1, HdfsLs, &format!("-rw-r--r--   3 etl\n{LS}"));
     assert_refused_at(5, HdfsLs, &format!("{LS}and the rest of a wrapped name\n"));
     assert_refused_at(1, HdfsLs, &format!("ls: Permission denied: user=etl, inode=\"/logs/secret\"\n{LS}"));
+    assert_refused_at(1, S3Ls, &format!("\u{1b}[32m2026-03-01 09:30:00 12 a\n{S3}"));
     assert_refused_at(1, S3Ls, &format!("2026-03-01 09:30 12 a\n{S3}"));
     assert_refused_at(6, HdfsFsck, &FSCK[..FSCK.find("1. BP").unwrap()]);
 }
@@ -174,6 +175,7 @@ fn fsck_gives_hosts_and_racks() {
 fn tables_read_the_same_however_they_were_exported() {
     let tables = [
         "Size;Owner;KEY\n1234567;etl;a b.txt\n",
+        "```csv\npath,size\na b.txt,1.234567E+06\n```\n",
         "Bytes\tPath\n1234567\ta b.txt\n",
         "path, length\n a b.txt, 1234567 \n",
         "size, path\n1234567, \"a b.txt\"\n",
