@@ -10,7 +10,7 @@ binary=$1
 scratch=$(mktemp -d)
 disk=$scratch/disk
 mkdir "$disk"
-mount -t tmpfs -o size=24m tmpfs "$disk"
+mount -t tmpfs -o size=40m tmpfs "$disk"
 trap 'kill "$server"; wait; umount "$disk"; rm -r "$scratch"' EXIT
 
 start() {
@@ -37,7 +37,7 @@ run_job() {
 }
 fill() { cat /dev/zero >>"$disk/filler" 2>/dev/null || true; }
 
-jq -n '{files: [range(5000) | {path: "/\(.)/\("x" * 1000)", length: 1}]}' >"$scratch/spec"
+jq -n '{files: [range(4000) | {path: "/\(.)/\("x" * 1000)", length: 1}]}' >"$scratch/spec"
 start
 run_job "a job is accepted"
 old=$job
@@ -45,13 +45,19 @@ cp "$scratch/body" "$scratch/manifest"
 run_job "so is another"
 
 fill
-expect 507 "a full disk refuses a job" /v1/jobs -d "@$scratch/spec"
+truncate --size=-1900K "$disk/filler"
+expect 507 "the server stops short of filling the disk itself" /v1/jobs -d '{"files": []}'
+expect 204 "so it can still delete a job" "$job" -X DELETE
+sleep 2
+expect 202 "which makes room for another" /v1/jobs -d '{"files": []}'
+
+fill
+expect 507 "a disk that something else has filled refuses a job" /v1/jobs -d "@$scratch/spec"
 expect 507 "and a small one" /v1/jobs -d '{"files": []}'
 expect 503 "the server is not ready" /readyz
 expect 200 "it still plans" /v1/plan -d "@$scratch/spec"
 expect 200 "it serves an old job" "$old/splits"
 cmp "$scratch/body" "$scratch/manifest"
-expect 204 "it deletes a job" "$job" -X DELETE
 
 kill -9 "$server"
 wait "$server" 2>/dev/null || true

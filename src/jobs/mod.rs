@@ -277,7 +277,7 @@ impl Jobs {
             return Err(Error::new(Code::NotReady, "The server is stopping. Try again once it is back."));
         }
         self.store.ping().await?;
-        self.store.check_room().await
+        self.store.check_room()
     }
 
     /// The number of jobs in each state.

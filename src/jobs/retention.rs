@@ -34,7 +34,7 @@ impl Jobs {
         }
         self.plans.drop_idle().await;
         // Running jobs free pages all the time, and reuse them: stop at the last small remainder.
-        while self.store.write(Write::Shrink).await? > 4096 {}
+        while self.store.write(Write::Shrink).await? > 0 {}
         Ok(())
     }
 }

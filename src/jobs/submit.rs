@@ -36,7 +36,6 @@ impl Jobs {
         if let Some(earlier) = self.earlier_job(key.as_ref()).await? {
             return Ok(earlier);
         }
-        self.store.check_room().await?;
         let job = NewJob { id: Uuid::now_v7(), name, lane, key, submitted_at: now(), spec };
         // On its own task, so that a client who hangs up cannot leave a stored job unqueued.
         self.tasks.spawn(self.clone().enqueue(job, watch).in_current_span()).await?

@@ -51,11 +51,17 @@ impl Store {
             .filename(&file)
             .busy_timeout(Duration::from_secs(5))
             .disable_statement_logging();
-        let mut connection = (options.clone().create_if_missing(true).page_size(PAGE_BYTES))
-            .auto_vacuum(SqliteAutoVacuum::Incremental)
+        let mut writing = options.clone().create_if_missing(true);
+        // Setting these writes to the disk, which may be full, and only a new database needs them.
+        if !std::fs::metadata(&file).is_ok_and(|file| file.len() > 0) {
+            writing = writing.page_size(PAGE_BYTES).auto_vacuum(SqliteAutoVacuum::Incremental);
+        }
+        let mut connection = writing
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
-            .pragma("journal_size_limit", "33554432")
+            // A short log, so that moving it into the database always fits in the headroom.
+            .pragma("wal_autocheckpoint", "256")
+            .pragma("journal_size_limit", "4194304")
             .connect()
             .await
             .map_err(|cause| failed(&cause))?;
@@ -88,12 +94,8 @@ impl Store {
     }
 
     /// Fails while the disk is too full for new jobs.
-    pub(super) async fn check_room(&self) -> Result<()> {
-        if self.folder.has_reserve() {
-            return Ok(());
-        }
-        let folder = self.folder.clone();
-        tokio::task::spawn_blocking(move || folder.restore_reserve()).await?.map_err(|_| disk_full())
+    pub(super) fn check_room(&self) -> Result<()> {
+        if self.folder.has_room_for(0) { Ok(()) } else { Err(disk_full()) }
     }
 
     /// Leaves the database as one file, ready to be copied.

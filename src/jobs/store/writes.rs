@@ -9,10 +9,10 @@ use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
 use super::folder::Folder;
-use super::{Kind, failure};
+use super::{Kind, disk_full, failure};
 use crate::jobs::lanes::Lane;
 use crate::jobs::status::{Outcome, State};
-use crate::model::{Code, Result};
+use crate::model::Result;
 
 const PART_BYTES: usize = 4 << 20;
 const MAX_GROUP: usize = 256;
@@ -53,6 +53,15 @@ pub(in crate::jobs) enum Write {
     Close,
 }
 
+impl Write {
+    fn new_bytes(&self) -> u64 {
+        match self {
+            Self::Submit(NewJob { spec: bytes, .. }) | Self::Finish { plan: Some(bytes), .. } => bytes.len() as u64,
+            _ => 0,
+        }
+    }
+}
+
 pub(super) struct Request {
     pub(super) write: Write,
     pub(super) reply: oneshot::Sender<Result<u64>>,
@@ -67,21 +76,15 @@ pub(super) async fn serve(
     while requests.recv_many(&mut queued, MAX_GROUP).await > 0 {
         let (upkeep, group): (Vec<_>, Vec<_>) =
             queued.drain(..).partition(|request| matches!(request.write, Write::Shrink | Write::Close));
-        let together = if group.len() > 1 { commit(&mut connection, &group).await.ok() } else { None };
+        let together = if group.len() > 1 { commit(&mut connection, &group, &folder).await.ok() } else { None };
         for (position, request) in group.into_iter().enumerate() {
             // When a group fails, each write is tried alone, so that one cannot fail the others.
             let changed = match &together {
                 Some(changed) => Ok(changed[position]),
-                None => commit(&mut connection, std::slice::from_ref(&request))
-                    .await
-                    .map(|changed| changed[0])
-                    .map_err(failure),
+                None => {
+                    commit(&mut connection, std::slice::from_ref(&request), &folder).await.map(|changed| changed[0])
+                }
             };
-            if changed.as_ref().is_err_and(|error| error.code == Code::DiskFull) {
-                folder.spend_reserve();
-                // A large write that failed leaves its pages in the log.
-                let _ = query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut connection).await;
-            }
             let _ = request.reply.send(changed);
         }
         for Request { write, reply } in upkeep {
@@ -94,7 +97,11 @@ pub(super) async fn serve(
     }
 }
 
-async fn commit(connection: &mut SqliteConnection, group: &[Request]) -> sqlx::Result<Vec<u64>> {
+async fn commit(connection: &mut SqliteConnection, group: &[Request], folder: &Folder) -> Result<Vec<u64>> {
+    let new_bytes: u64 = group.iter().map(|request| request.write.new_bytes()).sum();
+    if new_bytes > 0 && !folder.has_room_for(new_bytes) {
+        return Err(disk_full());
+    }
     // SQLite rolls back by itself on a full disk, which sqlx's own transactions lose count of.
     let attempt = async {
         query("BEGIN IMMEDIATE").execute(&mut *connection).await?;
@@ -109,7 +116,7 @@ async fn commit(connection: &mut SqliteConnection, group: &[Request]) -> sqlx::R
     if changed.is_err() {
         let _ = query("ROLLBACK").execute(connection).await;
     }
-    changed
+    changed.map_err(failure)
 }
 
 async fn apply(connection: &mut SqliteConnection, write: &Write) -> sqlx::Result<u64> {
@@ -165,12 +172,13 @@ async fn insert_parts(connection: &mut SqliteConnection, id: Uuid, kind: Kind, b
     Ok(())
 }
 
-/// Frees up to 16 MiB, so that other writes do not wait long. Returns the free pages found.
+/// Frees up to 1 MiB, so that it fits in the headroom and other writes do not wait. Returns how many
+/// such steps are left.
 async fn shrink(connection: &mut SqliteConnection) -> sqlx::Result<u64> {
     let free: i64 = sqlx::query_scalar("PRAGMA freelist_count").fetch_one(&mut *connection).await?;
     if free > 0 {
-        query("PRAGMA incremental_vacuum(4096)").execute(&mut *connection).await?;
+        query("PRAGMA incremental_vacuum(256)").execute(&mut *connection).await?;
         query("PRAGMA wal_checkpoint(TRUNCATE)").execute(connection).await?;
     }
-    Ok(free as u64)
+    Ok(free as u64 / 256)
 }
