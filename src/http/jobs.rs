@@ -154,11 +154,20 @@ async fn get_job(
     Ok(status_response(&app, &*app.jobs.wait(id, patience).await?))
 }
 
+/// One server-sent event.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only described")]
+struct StatusEvent {
+    /// The job's status, as JSON.
+    #[schema(content_media_type = "application/json")]
+    data: String,
+}
+
 /// Follow a job
 ///
 /// Hadoop's `waitForCompletion(true)`, as server-sent events. Each event's data is a status, and the last is the final one. If the server stops first, the stream ends early: connect again.
 #[utoipa::path(get, path = "/v1/jobs/{id}/events", tag = "jobs", params(JobPath), responses(
-    (status = 200, description = "The status now, and after each change.", body = String, content_type = "text/event-stream"),
+    (status = 200, description = "The status now, and after each change.", body = StatusEvent, content_type = "text/event-stream"),
 ))]
 async fn follow_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
     let events =

@@ -9,6 +9,7 @@ mod json;
 mod schema;
 mod staging;
 
+use std::hint::black_box;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ pub(crate) type Chunks = Box<dyn Iterator<Item = Vec<u8>> + Send>;
 
 /// A chunk ends at the first split or range past this size, so only the last chunk is shorter.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+
+const RUNS_AT_ONCE: u64 = 64;
 
 /// `json`: one object with the summary and warnings. `ndjson`: one split a line. `csv`: one range a row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -83,15 +86,34 @@ fn write(mut writer: impl Writer, plan: Arc<Plan>, page: Page) -> Chunks {
             writer.head(&plan, &mut out);
         }
         let mut runs = plan.splits.runs(page.order, position);
+        let mut batch = Vec::new();
         while position < end {
-            if out.len() >= CHUNK_BYTES {
-                return Some(out);
+            batch.clear();
+            batch.extend(runs.by_ref().take((end - position).min(RUNS_AT_ONCE) as usize));
+            prefetch(&plan, &batch);
+            for run in &batch {
+                position += writer.splits(&plan, run, run.count.min(end - position), &mut out);
+                if position == end {
+                    break;
+                }
+                if out.len() >= CHUNK_BYTES {
+                    return Some(out);
+                }
             }
-            let run = runs.next()?;
-            position += writer.splits(&plan, &run, run.count.min(end - position), &mut out);
         }
         writer.tail(&plan, &mut out);
         finished = true;
         Some(out)
     }))
+}
+
+/// Task order jumps all over a large plan, and going from a run to its path is a chain of cache
+/// misses. Taking one link at a time for many runs lets the processor wait for them all at once.
+fn prefetch(plan: &Plan, runs: &[Run]) {
+    let ranges = || runs.iter().flat_map(|run| run.split(0).ranges().take(16));
+    let files = || ranges().map(|range| plan.files.get(range.file));
+    black_box(runs.iter().filter_map(|run| run.hosts.first()).map(|host| host.index()).sum::<usize>());
+    black_box(ranges().fold(0, |seen, range| seen ^ range.start));
+    black_box(files().fold(0, |seen, file| seen ^ file.length));
+    black_box(files().filter_map(|file| plan.files.path(file).bytes().last()).fold(0, |seen, byte| seen ^ byte));
 }

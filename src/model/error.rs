@@ -131,18 +131,14 @@ pub(crate) struct Problem {
     #[serde(rename = "type")]
     #[schema(example = "about:blank")]
     pub(crate) kind: String,
-    #[schema(example = "Unknown field")]
     pub(crate) title: String,
     /// The HTTP status that goes with `code`.
-    #[schema(example = 422)]
     pub(crate) status: u16,
     pub(crate) code: Code,
     /// The cause and the cure.
-    #[schema(example = "`max_sise` is not a known field. Did you mean `max_size`?")]
     pub(crate) detail: String,
     /// The field at fault, where there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(example = "max_sise")]
     pub(crate) field: Option<String>,
 }
 
