@@ -12,7 +12,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{CHUNK_BYTES, Chunks, Page, Writer, job_xml, write};
-use crate::model::{Code, Error, NameId, Order, Plan, Range, Result, Run, SplitClass, Staging};
+use crate::model::{Code, Error, NameId, Plan, Range, Result, Run, SplitClass, Staging};
 
 const SPLIT_HEADER: &[u8] = b"SPL\0\0\0\x01";
 const METAINFO_HEADER: &[u8] = b"META-SPL\x01";
@@ -68,16 +68,20 @@ pub(crate) fn metainfo_size(plan: &Plan) -> Option<u64> {
     let layout = Layout::of(plan.staging.as_ref()?);
     let mut size = METAINFO_HEADER.len() as u64 + vint_size(plan.splits.count());
     let mut offset = SPLIT_HEADER.len() as u64;
-    for run in plan.splits.runs(Order::Task, 0) {
-        let (hosts, record) = (layout.hosts(&run), layout.record_size(plan, &run));
+    let records = plan.splits.map_in_task_order(|run| {
+        let hosts = layout.hosts(&run);
         let names: u64 = hosts.iter().map(|&host| text_size(plan.files.names().get(host))).sum();
         let all_but_offset = vint_size(hosts.len() as u64) + names + vint_size(run.length);
-        let mut left = run.count;
+        size = size.saturating_add(run.count.saturating_mul(all_but_offset));
+        (layout.record_size(plan, &run), run.count)
+    });
+    // An offset's width depends on the records before it.
+    for (record, mut left) in records {
         while left > 0 {
             let width = vint_size(offset);
             let widest = if width == 1 { 127 } else { u64::MAX >> (64 - 8 * (width - 1)) };
             let as_wide = if left == 1 { 1 } else { ((widest - offset) / record + 1).min(left) };
-            size = size.saturating_add(as_wide.saturating_mul(all_but_offset + width));
+            size = size.saturating_add(as_wide.saturating_mul(width));
             offset = offset.saturating_add(as_wide.saturating_mul(record));
             left -= as_wide;
             if offset == u64::MAX {

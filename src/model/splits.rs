@@ -229,6 +229,13 @@ impl Splits {
         (0..self.planned.runs.len()).map(|position| self.run(position, 0))
     }
 
+    /// What `of` makes of each run, in task order, with `index` left at 0. It visits the runs as
+    /// they lie in memory, which on a large plan is many times quicker than [`Self::runs`].
+    pub(crate) fn map_in_task_order<T: Copy>(&self, of: impl FnMut(Run) -> T) -> Vec<T> {
+        let as_planned: Vec<T> = self.unnumbered_runs().map(of).collect();
+        self.by_task.iter().map(|&run| as_planned[run as usize]).collect()
+    }
+
     fn run(&self, position: usize, index: u64) -> Run<'_> {
         let SplitsBuilder { runs, ranges, hosts } = &self.planned;
         let run = &runs[position];
