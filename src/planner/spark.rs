@@ -13,7 +13,7 @@ use super::hosts::HostBytes;
 use super::{Entry, Input, Planned, Planner, Settings, exact};
 use crate::conf::{Key, keys};
 use crate::model::{
-    Decision, Error, File, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitsBuilder, Warning,
+    Decision, Error, File, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitsBuilder, Warning, Watch,
 };
 
 pub(super) static ENTRY: Entry = Entry {
@@ -63,6 +63,30 @@ impl Planner for Spark {
         for (_, file) in files.iter().filter(|(_, file)| file.length == 0) {
             skipped.add(SkipReason::Empty, files.path(file));
         }
+        let (pieces, decision) = self.cut(files, watch)?;
+        let warnings = self.assumed_parallelism(&decision).into_iter().collect();
+        let (partitions, decisions) = self.partition(files, &pieces, decision);
+
+        let mut splits = SplitsBuilder::with_capacity(partitions.len());
+        let mut locations =
+            Locations { files, hashes: spread_hashes(files.names()), bytes: HostBytes::new(files.names()) };
+        for partition in partitions {
+            watch.check()?;
+            let hosts = splits.hosts(locations.preferred(partition));
+            splits.push(partition.iter().copied(), hosts, Span::default());
+        }
+        Ok(Planned { splits: splits.in_planned_order(), decisions, warnings, skipped })
+    }
+
+    fn count(&self, Input { files, watch, .. }: Input) -> Result<u64> {
+        let (pieces, decision) = self.cut(files, watch)?;
+        Ok(self.partition(files, &pieces, decision).0.len() as u64)
+    }
+}
+
+impl Spark {
+    /// The pieces of all files, longest first, and how their size was chosen.
+    fn cut(&self, files: &FileSet, watch: &Watch) -> Result<(Vec<Range>, Decision)> {
         let read = || files.iter().filter(|(_, file)| file.length > 0);
         let (max_split_bytes, decision) = self.max_split_bytes(files.bytes(), read().count() as u64)?;
         let piece_size = |file: &File| if file.whole.is_some() { file.length } else { max_split_bytes };
@@ -77,12 +101,20 @@ impl Planner for Spark {
             pieces.extend(starts.map(|start| Range { file: id, start, length: size.min(file.length - start) }));
         }
         pieces.sort_by_key(|piece| Reverse(piece.length));
+        Ok((pieces, decision))
+    }
 
-        let warnings = self.assumed_parallelism(&decision).into_iter().collect();
+    fn partition<'a>(
+        &self,
+        files: &FileSet,
+        pieces: &'a [Range],
+        decision: Decision,
+    ) -> (Vec<&'a [Range]>, Vec<Decision>) {
+        let max_split_bytes = decision.split_size.unwrap_or_default();
         let mut decisions = vec![decision];
-        let mut partitions = self.pack(&pieces, max_split_bytes.into());
+        let mut partitions = self.pack(pieces, max_split_bytes.into());
         if let Some(most) = self.max_partitions.filter(|&most| partitions.len() as u64 > most) {
-            let limit = self.with_open_cost(files.bytes(), piece_count).div_ceil(most.into());
+            let limit = self.with_open_cost(files.bytes(), pieces.len() as u64).div_ceil(most.into());
             let size = u64::try_from(limit).unwrap_or(u64::MAX);
             decisions.push(Decision {
                 formula: format!(
@@ -94,22 +126,11 @@ impl Planner for Spark {
                 decided_by: keys::MAX_PARTITIONS.name.into(),
                 files: decisions[0].files,
             });
-            partitions = self.pack(&pieces, limit);
+            partitions = self.pack(pieces, limit);
         }
-
-        let mut splits = SplitsBuilder::with_capacity(partitions.len());
-        let mut locations =
-            Locations { files, hashes: spread_hashes(files.names()), bytes: HostBytes::new(files.names()) };
-        for partition in partitions {
-            watch.check()?;
-            let hosts = splits.hosts(locations.preferred(partition));
-            splits.push(partition.iter().copied(), hosts, Span::default());
-        }
-        Ok(Planned { splits: splits.in_planned_order(), decisions, warnings, skipped })
+        (partitions, decisions)
     }
-}
 
-impl Spark {
     fn with_open_cost(&self, bytes: u64, opens: u64) -> u128 {
         u128::from(bytes) + u128::from(opens) * u128::from(self.open_cost)
     }
