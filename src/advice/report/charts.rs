@@ -52,8 +52,9 @@ pub(super) fn sizes(plan: &Plan, sizes: Option<SplitSizes>) -> Markup {
     html! {
         h2 { "Tasks by size" }
         p {
-            "From " (min) " to " (max) ". Half read at most " (p50) ", 90% at most " (p90) " and 99% at most " (p99) ". "
-            "The longest is " (skew) " times the mean, and a job lasts as long as its longest task."
+            "From " (min) " to " (max) ". Half read at most " (p50)
+            @if plan.splits.count() >= 100 { ", 90% at most " (p90) " and 99% at most " (p99) } ". "
+            "The longest is " (skew) " times the mean, and the job cannot end before it does."
         }
         (bars(&(first..=last).map(row).collect::<Vec<_>>()))
     }

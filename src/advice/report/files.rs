@@ -14,7 +14,7 @@ use crate::model::{Block, File, Layout, Plan, Range, counted, human_size};
 const TAIL: u64 = 8;
 /// About what a character of a label takes, in percent of the bar, on a narrow and a wide screen.
 const NARROW_CHAR: f64 = 2.4;
-const WIDE_CHAR: f64 = 0.9;
+const WIDE_CHAR: f64 = 0.8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Look {
@@ -50,6 +50,7 @@ impl Look {
 
 pub(super) fn section(plan: &Plan) -> Markup {
     let picked = pick::files(plan);
+    let scale = shared_scale(plan, &picked);
     let left_out = (plan.files.len() - picked.len()) as u64;
     let is_drawn = |look: &Look| {
         picked.iter().any(|file| file.last_pieces.iter().any(|piece| Look::of(plan, file, piece) == *look))
@@ -61,7 +62,9 @@ pub(super) fn section(plan: &Plan) -> Markup {
         @if !picked.is_empty() {
             h2 { "How the files are cut" }
             p {
-                "Each file is drawn at full width, with its blocks above and its splits below. "
+                "Each file has its blocks above and its splits below. "
+                @if picked.len() > 1 && scale.is_none() { "All are stretched to one width, whatever their size. " }
+                @if plan.planner != "spark" { "Tasks are numbered longest first. " }
                 @if picked.iter().flat_map(|file| &file.last_pieces).any(|piece| piece.is_shared) { "Pieces with the same task number make one split. " }
                 @if left_out > 0 { "These are the most telling files; " (grouped(left_out)) " more are left out." }
             }
@@ -69,7 +72,7 @@ pub(super) fn section(plan: &Plan) -> Markup {
                 (key(("block", "Block", "how the storage divides the file")))
                 @for look in Look::ALL.into_iter().filter(is_drawn) { (key(look.words())) }
             }
-            @for file in &picked { (figure(plan, file)) }
+            @for file in &picked { (figure(plan, file, scale)) }
         }
     }
 }
@@ -102,9 +105,17 @@ fn first_byte(plan: &Plan, picked: &Picked) -> u64 {
     by_blocks.max(by_pieces)
 }
 
-fn figure(plan: &Plan, picked: &Picked) -> Markup {
+/// The bytes that the full width stands for, if all files can be read at one scale.
+fn shared_scale(plan: &Plan, picked: &[Picked]) -> Option<u64> {
+    let lengths = || picked.iter().map(|picked| plan.files.get(picked.file).length).filter(|&length| length > 0);
+    let (shortest, longest) = (lengths().min()?, lengths().max()?);
+    (longest / shortest < 8 && picked.iter().all(|picked| first_byte(plan, picked) == 0)).then_some(longest)
+}
+
+fn figure(plan: &Plan, picked: &Picked, scale: Option<u64>) -> Markup {
     let file = plan.files.get(picked.file);
-    let (count, bar) = (block_count(plan, file), Bar { from: first_byte(plan, picked), to: file.length });
+    let (count, bar) =
+        (block_count(plan, file), Bar { from: first_byte(plan, picked), to: scale.unwrap_or(file.length) });
     let draw_block = |block: Block| {
         let hosts: Vec<_> = block.hosts().take(3).map(|host| plan.files.names().get(host)).collect();
         let size = human_size(block.length);
@@ -145,7 +156,7 @@ fn figure(plan: &Plan, picked: &Picked) -> Markup {
     }
 }
 
-/// The bytes of a file that are drawn.
+/// The bytes of a file that the full width stands for.
 struct Bar {
     from: u64,
     to: u64,

@@ -79,9 +79,11 @@ fn figures(Explanation { summary, sizes, locality, .. }: &Explanation) -> Markup
     if let Some(sizes) = sizes {
         figures.extend([("median task", human_size(sizes.p50)), ("longest task", human_size(sizes.max))]);
     }
-    figures.extend(
-        locality.map(|bytes| ("read remotely", format!("{:.0}%", percent(bytes.remote_bytes, bytes.located_bytes)))),
-    );
+    if let Some(locality) = locality {
+        let share = percent(locality.remote_bytes, locality.located_bytes);
+        let share = if locality.remote_bytes > 0 && share < 1.0 { "under 1%".into() } else { format!("{share:.0}%") };
+        figures.push(("from other hosts", share));
+    }
     html! { dl.figures { @for (name, value) in figures { div { dt { (name) } dd { (value) } } } } }
 }
 

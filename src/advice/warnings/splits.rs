@@ -39,7 +39,7 @@ pub(super) fn metainfo_too_large(job: &Job, plan: &Plan) -> Option<Warning> {
     let key = keys::METAINFO_MAX_SIZE;
     let cap = u64::try_from(job.conf.number(key).ok()??).ok().filter(|&cap| cap > 0 && size > cap)?;
     let message = format!(
-        "job.splitmetainfo would be {size} bytes for {}, over Hadoop's cap of {cap}, so the job would be accepted and then fail with \"Split metadata size exceeded\". Make fewer splits, with a larger split size or the combine planner, or set {}=-1.",
+        "job.splitmetainfo, the list of tasks that Hadoop writes on submission, would be {size} bytes for {}, over Hadoop's cap of {cap}, so the job would be accepted and then fail with \"Split metadata size exceeded\". Make fewer splits, with a larger split size or the combine planner, or set {}=-1.",
         counted(plan.splits.count(), "split"),
         key.name
     );
