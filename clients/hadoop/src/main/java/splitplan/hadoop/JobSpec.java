@@ -15,7 +15,8 @@ import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 final class JobSpec {
   /** Only these are sent: a job's configuration also holds passwords and storage keys. */
   private static final String SPLIT_KEYS = "^(mapreduce\\.input\\.fileinputformat\\.(split|input\\.dir)\\..*"
-      + "|mapreduce\\.input\\.lineinputformat\\.linespermap|mapreduce\\.job\\.maps|fs\\.\\w+\\.block\\.size)$";
+      + "|mapreduce\\.input\\.lineinputformat\\.linespermap|mapreduce\\.job\\.maps"
+      + "|splitplan\\.balanced\\.max\\.files|fs\\.\\w+\\.block\\.size)$";
 
   private JobSpec() {}
 
