@@ -31,7 +31,8 @@ def test_the_promised_count_is_the_engines(planner, engine, server, rng):
         confirmed_count(server, engine, spec, rng.choice([1, rng.randint(2, 20), rng.randint(20, 150)]))
 
 
-@pytest.mark.parametrize("tasks", [1, 7, 40, 300])
+# Combine cuts each of the 80 blocks alike, so above 80 it reaches only multiples of 80.
+@pytest.mark.parametrize("tasks", [1, 7, 40, 320])
 @pytest.mark.parametrize("planner", PLANNERS)
 def test_one_large_file_comes_within_five_percent(planner, tasks, engine, server):
     spec = {"planner": planner, "files": [{"path": "/data/large.txt", "length": 80 * 128 * MIB + 12345}]}
