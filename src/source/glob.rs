@@ -122,8 +122,11 @@ const UNCLOSED_CLASS: &str = "a `[` is never closed";
 fn translate(glob: &str) -> Result<String, &'static str> {
     let mut regex = String::from("(?s)^(?:");
     let (mut braces, mut in_class, mut previous) = (0_usize, false, '\0');
+    // Where the members of the expression's open class start. It outlasts Hadoop's if its first member is `]`.
+    let mut members = None;
     let mut chars = glob.chars();
     while let Some(c) = chars.next() {
+        let is_first_member = members == Some(regex.len());
         match c {
             '\\' => push_escape(&mut regex, chars.next().ok_or(LONE_BACKSLASH)?),
             '*' => regex.push_str(".*"),
@@ -138,12 +141,21 @@ fn translate(glob: &str) -> Result<String, &'static str> {
                 regex.push(')');
             }
             '[' if in_class => return Err(UNCLOSED_CLASS),
-            '[' | ']' => {
-                in_class = c == '[';
-                regex.push(c);
+            '[' => {
+                in_class = true;
+                regex.push_str(if members.is_some() { r"\[" } else { "[" });
+                members = members.or(Some(regex.len()));
             }
-            '!' | '^' if in_class && previous == '[' => regex.push('^'),
-            '-' if in_class && previous != '-' => regex.push('-'),
+            ']' => {
+                in_class = false;
+                regex.push_str(if is_first_member { r"\]" } else { "]" });
+                members = members.filter(|_| is_first_member);
+            }
+            '!' | '^' if in_class && previous == '[' => {
+                regex.push('^');
+                members = members.map(|start| start + usize::from(is_first_member));
+            }
+            '-' if members.is_some() && !is_first_member && (previous != '-' || regex.ends_with(r"\-")) => regex.push('-'),
             _ => push_literal(&mut regex, c),
         }
         previous = c;
@@ -209,6 +221,9 @@ mod tests {
             ("[!a]", "b", "a"),
             ("[^a]", "^", "a"),
             ("[a&&b]", "&", "c"),
+            ("[][a-]", "[", "b"),
+            ("[!]a]", "b", "]"),
+            ("[--0]", ".", "a"),
             ("{a,b{c,d},}x", "bdx", "bx"),
             ("{a,}x", "x", "aax"),
             ("a}*", "a}b", "ab"),
