@@ -197,8 +197,10 @@ fn node_of(metadata: &Metadata) -> Node {
     }
 }
 
+/// `LENGTH-NANOSECONDS`. It runs for every listed file, where `format!` took a sixth of a plan's instructions.
 fn version_of(metadata: &Metadata) -> String {
-    format!("{}-{}.{:09}", metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+    let modified = i128::from(metadata.mtime()) * 1_000_000_000 + i128::from(metadata.mtime_nsec());
+    [itoa::Buffer::new().format(metadata.len()), "-", itoa::Buffer::new().format(modified)].concat()
 }
 
 fn named(path: &str) -> String {
