@@ -155,7 +155,9 @@ fn translate(glob: &str) -> Result<String, &'static str> {
                 regex.push('^');
                 members = members.map(|start| start + usize::from(is_first_member));
             }
-            '-' if members.is_some() && !is_first_member && (previous != '-' || regex.ends_with(r"\-")) => regex.push('-'),
+            '-' if members.is_some() && !is_first_member && (previous != '-' || regex.ends_with(r"\-")) => {
+                regex.push('-');
+            }
             _ => push_literal(&mut regex, c),
         }
         previous = c;
