@@ -118,7 +118,7 @@ pub(crate) async fn refusals() {
     ] {
         let (body, mut problem) = (Bytes::from(body), json!(null));
         let seconds = median_seconds(async || {
-            problem = server.post("/v1/plan", &body).send().await.unwrap().json().await.unwrap()
+            problem = server.post("/v1/plan", &body).send().await.unwrap().json().await.unwrap();
         })
         .await;
         println!("| {name} | `{}` | {:.0} ms |", problem["code"].as_str().unwrap(), seconds * 1000.0);

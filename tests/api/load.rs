@@ -137,7 +137,7 @@ async fn many_workers_cost_one_decoding_of_the_plan() {
     let app = TestApp::start();
     let job = app.run(&json!({"block_size": 1, "files": [{"path": "/a", "length": 100}]})).await;
     let fetch = async |index: u64| {
-        assert_eq!(app.get(&format!("{job}/splits/{index}")).await.ok()["ranges"][0]["start"], index)
+        assert_eq!(app.get(&format!("{job}/splits/{index}")).await.ok()["ranges"][0]["start"], index);
     };
     futures::future::join_all((0..100).map(fetch)).await;
     assert!((metric(&app, "splitplan_plans_decoded_total").await - 1.0).abs() < 0.5);

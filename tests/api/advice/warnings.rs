@@ -1,7 +1,8 @@
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{MAX_SIZE, MIN_SIZE, file, files, located};
-use crate::app::{MIB, TestApp, items, warning_codes};
+use crate::app::{MIB, Reply, TestApp, items, warning_codes};
 
 async fn summary(app: &TestApp, spec: &Value) -> Value {
     app.post("/v1/plan?limit=0", spec).await.ok()
@@ -137,6 +138,14 @@ async fn metainfo_too_large_is_exact_to_the_byte() {
     raises(&app, petabyte, "metainfo_too_large", &["10000000", "mapreduce.job.split.metainfo.maxsize=-1"]).await;
     is_healthy(&app, json!({"conf": {"mapreduce.job.split.metainfo.maxsize": -1}, "files": [file("/huge", 1 << 50)]}))
         .await;
+}
+
+#[tokio::test]
+async fn metainfo_too_large_for_1_4_million_small_files() {
+    let files: Vec<_> = (0..1_400_000).map(|n| format!(r#"{{"path":"/{n}","length":1000}}"#)).collect();
+    let app = TestApp::start();
+    let request = app.request(Method::POST, "/v1/plan?limit=0").body(format!(r#"{{"files":[{}]}}"#, files.join(",")));
+    assert!(warning_codes(&Reply::to(request).await.ok()).contains(&"metainfo_too_large"));
 }
 
 #[tokio::test]
