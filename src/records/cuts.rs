@@ -47,20 +47,20 @@ impl<'a> Reader<'a> {
         if is_csv || self.length / (cuts.len() as u64) < 4 * REACHES[0] {
             return self.walk(format, 0, cuts).await;
         }
-        let mut by_window = stream::iter(cuts)
-            .map(|cut| async move { (cut, self.by_window(format, cut).await) })
-            .buffered(CUTS_AT_ONCE);
-        let mut moved = Vec::new();
-        while let Some((cut, found)) = by_window.next().await {
-            moved.push((cut, found?));
-        }
-        let mut ends = Vec::with_capacity(moved.len());
-        for (cut, found) in moved {
-            ends.push(match (found, ends.last().copied().unwrap_or(0)) {
-                (Some(end), _) => end,
-                (None, known) if known > cut => known,
-                (None, known) => self.walk(format, known, vec![cut]).await?[0],
-            });
+        let mut ends = Vec::with_capacity(cuts.len());
+        while ends.len() < cuts.len() {
+            // Windows stop at the first record that is too long for them, which may be over the limit.
+            let mut by_window = stream::iter(cuts[ends.len()..].iter().copied())
+                .map(|cut| self.by_window(format, cut))
+                .buffered(CUTS_AT_ONCE);
+            while let Some(Some(end)) = by_window.try_next().await? {
+                ends.push(end);
+            }
+            drop(by_window);
+            if let Some(&cut) = cuts.get(ends.len()) {
+                let end = self.walk(format, ends.last().copied().unwrap_or(0), vec![cut]).await?[0];
+                ends.resize(cuts.partition_point(|&cut| cut < end).max(ends.len() + 1), end);
+            }
         }
         Ok(ends)
     }
