@@ -7,8 +7,10 @@ use regex::Regex;
 
 use super::lines::{is_noise, numbered, pattern};
 use super::{Row, RowKind, Size, Table, unreadable};
-use crate::model::{Code, Error, Result};
+use crate::model::{Code, Error, Result, Tally};
 use crate::source::location::StoreKind;
+use crate::source::object::FOLDER_SUFFIX;
+use crate::source::select::warning_of;
 
 /// Headings in lower case, without spaces or punctuation. The first path heading that is present is used.
 const PATH_HEADINGS: [&str; 5] = ["path", "key", "filepath", "file", "filename"];
@@ -22,6 +24,13 @@ struct Columns {
     headings: Vec<String>,
     path: usize,
     sizes: Vec<usize>,
+}
+
+enum Line {
+    Row(Row<'static>),
+    Total,
+    /// A blank row or a header.
+    Nothing,
 }
 
 pub(super) fn read(text: &str, table: &mut Table) -> Result<()> {
@@ -43,14 +52,17 @@ pub(super) fn read(text: &str, table: &mut Table) -> Result<()> {
     for (number, line) in numbered(text).take_while(|(_, line)| line.as_ptr() != header.as_ptr()) {
         let is_row = line.contains(char::from(columns.separator))
             && columns.reader(line).read_record(&mut record).is_ok()
-            && columns.row(&record, 0).is_ok_and(|row| row.is_some_and(|row| row.path.contains(['/', '.'])));
+            && columns.resembles_row(&record);
         if is_row {
-            return Err(unreadable(number, line, "it is a row above the header. Move the header to the top"));
+            let fault = "it is a row above the header. Move the header to the top or, if this is a title, remove it";
+            return Err(unreadable(number, line, fault));
         }
     }
+    let mut total_at = None;
     loop {
         let offset = start + reader.position().byte() as usize;
         if !reader.read_record(&mut record).map_err(|_| fail(offset, "it is not CSV. Correct or remove it"))? {
+            warn_of_unmarked_directories(table);
             return Ok(());
         }
         let raw = &text[offset..start + reader.position().byte() as usize];
@@ -58,14 +70,33 @@ pub(super) fn read(text: &str, table: &mut Table) -> Result<()> {
             return Err(fail(offset, UNCLOSED_QUOTE));
         }
         match columns.row(&record, total) {
-            Ok(Some(row)) => {
+            Ok(Line::Row(row)) => {
+                if let Some(offset) = total_at {
+                    return Err(fail(
+                        offset,
+                        "it reads as a total, but more rows follow. Remove it or, if it is a file, give its whole path",
+                    ));
+                }
                 total = total.saturating_add(row.size.bytes);
                 table.push(row)?;
             }
+            Ok(Line::Total) => total_at = Some(offset),
             Err(fault) if record.len() > 1 || !is_noise(raw.trim()) => return Err(fail(offset, fault)),
-            Ok(None) | Err(_) => {}
+            Ok(Line::Nothing) | Err(_) => {}
         }
     }
+}
+
+/// `find` and `du` print directories like files. On an object store, such a row can be a file after all.
+fn warn_of_unmarked_directories(table: &mut Table) {
+    let holders: foldhash::HashSet<_> =
+        table.rows.iter().filter_map(|row| Some(row.path.rsplit_once('/')?.0)).collect();
+    let mut unmarked = Tally::default();
+    let files = table.rows.iter().filter(|row| row.kind == RowKind::File);
+    files.filter(|row| holders.contains(&*row.path)).for_each(|row| unmarked.add(&row.path));
+    let found = "Rows were planned as files although other rows lie under them";
+    let cure = "If they are directories, remove them or end their paths with /";
+    table.warnings.extend(warning_of("directory_as_file", &unmarked, found, cure));
 }
 
 const UNCLOSED_QUOTE: &str = "a quote is not closed on its line. Close it, and double any quote inside a name";
@@ -95,22 +126,30 @@ impl Columns {
         reader(text, self.separator)
     }
 
-    /// `None` for a blank row, a header or a row of totals. `total` is the sum of the sizes above.
-    fn row(&self, record: &StringRecord, total: u64) -> Result<Option<Row<'static>>, &'static str> {
+    /// Whether `record` is a row, perhaps with a damaged size.
+    fn resembles_row(&self, record: &StringRecord) -> bool {
+        let cell = |at: usize| record.get(at).unwrap_or_default().trim();
+        let is_path = cell(self.path).contains('/') && !cell(self.path).contains(' ');
+        matches!(self.row(record, 0), Ok(Line::Row(_)))
+            || is_path && cell(self.sizes[0]).starts_with(|first: char| first.is_ascii_digit())
+    }
+
+    /// `total` is the sum of the sizes above.
+    fn row(&self, record: &StringRecord, total: u64) -> Result<Line, &'static str> {
         let cell = |at: usize| unpadded(record.get(at).unwrap_or_default());
         let is_filled = |cell: &str| !cell.trim().is_empty();
         let path = cell(self.path);
         let size = self.size(cell(self.sizes[0]).trim());
         let is_header = || [self.path, self.sizes[0]].iter().all(|&at| heading(cell(at)) == self.headings[at]);
         if !record.iter().any(is_filled) || (size.is_err() && is_header()) {
-            return Ok(None);
+            return Ok(Line::Nothing);
         }
         if TOTAL.is_match(path.trim()) || (!is_filled(path) && record.iter().any(|cell| TOTAL.is_match(cell.trim()))) {
             return match size {
-                Ok(size) if size.bytes != total && !size.rounded => Err(
+                Ok(size) if size.bytes.abs_diff(total) > if size.rounded { size.bytes / 2 } else { 0 } => Err(
                     "it reads as a total, but the sizes above add up to another. Remove it or, if it is a file, give its whole path",
                 ),
-                _ => Ok(None),
+                _ => Ok(Line::Total),
             };
         }
         if record.iter().skip(self.headings.len()).any(is_filled) {
@@ -118,19 +157,20 @@ impl Columns {
         }
         if !is_filled(path) {
             let is_total = size.is_ok_and(|size| size.bytes == total);
-            return if is_total { Ok(None) } else { Err("its path is empty. Fill it in, or remove the row") };
+            return if is_total { Ok(Line::Total) } else { Err("its path is empty. Fill it in, or remove the row") };
         }
         if path.contains(['\r', '\n']) {
             return Err(UNCLOSED_QUOTE);
         }
         if path.trim_end().ends_with('/') || self.says_directory(record) {
-            return Ok(Some(Row::new(path.to_owned(), RowKind::Root, StoreKind::Hdfs, size.unwrap_or_default())));
+            return Ok(Line::Row(Row::new(path.to_owned(), RowKind::Root, StoreKind::Hdfs, size.unwrap_or_default())));
         }
         let size = size?;
         if !self.sizes[1..].iter().all(|&at| self.size(cell(at).trim()).is_ok_and(|other| other.bytes == size.bytes)) {
             return Err("it has two columns of sizes, and they differ. Rename the one that is not the length in bytes");
         }
-        Ok(Some(Row::new(path.to_owned(), RowKind::File, StoreKind::Hdfs, size)))
+        let kind = if path.ends_with(FOLDER_SUFFIX) && size.bytes == 0 { RowKind::Directory } else { RowKind::File };
+        Ok(Line::Row(Row::new(path.to_owned(), kind, StoreKind::Hdfs, size)))
     }
 
     fn says_directory(&self, record: &StringRecord) -> bool {

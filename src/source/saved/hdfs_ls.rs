@@ -15,7 +15,9 @@ use crate::source::location::{StoreKind, split_scheme};
 
 static MODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*[-d][-rwxsStT]{9}\+?\s"));
 static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[ \t]\d{4}-\d\d-\d\d[ \t]+\d\d:\d\d[ \t]+"));
-static FOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*Found \d+ items\s*$"));
+static FOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*Found (\d+) items\s*$"));
+static NEXT_ROW: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[-d][-rwxsStT]{9}\+?\s.*\d\s\d{4}-\d\d-\d\d\s\d\d:\d\d\s"));
 static RESEMBLES_ROW: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\W*[-dl]?[-rwx]{0,8}(rw|r-)[-rwxsStT]*\+?(\s|$)|\d\s+\d{4}-\d\d-\d\d\s+\d\d:\d\d\s+\S*/")
 });
@@ -25,8 +27,10 @@ const LAYOUT: Layout = Layout { command: "hdfs dfs -ls -R", resembles_row: &RESE
 pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>) -> Result<()> {
     for (number, line) in numbered(text) {
         if let Some(row) = parse_row(line) {
+            Layout::check_alone(&row, &NEXT_ROW, number, line)?;
             table.push(row)?;
-        } else if FOUND.is_match(line) {
+        } else if let Some(found) = FOUND.captures(line) {
+            table.expect_rows(&found[1]);
             // The tool prints this line only when it does not recurse.
             table.one_level = true;
         } else {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Size, unreadable};
+use super::{Row, Size, unreadable};
 use crate::model::{Code, Error, MAX_SIZE, Result, parse_size, quoted};
 
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,11 +37,11 @@ pub(super) fn is_noise(line: &str) -> bool {
     NOISE.is_match(line)
 }
 
-/// Each line with its number, whether lines end in LF, CRLF or CR.
+/// Each line with its number, whether lines end in LF, CRLF, CR or a mix of them.
 pub(super) fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let end = if text.contains('\n') { '\n' } else { '\r' };
+    let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
     // Listings that were joined have a byte-order mark at each seam.
-    (1..).zip(text.split(end).map(|line| line.trim_end_matches('\r').trim_start_matches('\u{feff}')))
+    (1..).zip(lines.map(|line| line.trim_start_matches('\u{feff}')))
 }
 
 /// One tool's output.
@@ -68,6 +68,14 @@ impl Layout {
         let fault =
             format!("it is not a row of `{}`. Correct or remove it, or check the listing's format", self.command);
         Err(unreadable(number, line, &fault))
+    }
+
+    /// Joining listings that lack a last line break leaves one row inside another's path.
+    pub(super) fn check_alone(row: &Row, next_row: &Regex, number: usize, line: &str) -> Result<()> {
+        if next_row.is_match(&row.path) {
+            return Err(unreadable(number, line, "it holds two rows. Put a line break between them"));
+        }
+        Ok(())
     }
 
     pub(super) fn no_rows(&self, text: &str) -> Error {

@@ -35,7 +35,8 @@ pub(crate) enum ListingFormat {
 /// The files of a saved listing, in its order, without what is hidden below its root.
 pub(crate) fn read_listing(format: ListingFormat, text: &str, rules: &ListRules, limits: &Limits) -> Result<Listed> {
     let text = text.trim_start_matches('\u{feff}');
-    let mut table = Table { rows: Vec::new(), files: 0, limits, one_level: false, warnings: Vec::new() };
+    let mut table =
+        Table { rows: Vec::new(), files: 0, stated_rows: 0, limits, one_level: false, warnings: Vec::new() };
     let read = match format {
         ListingFormat::HdfsLs => hdfs_ls::read(text, &mut table),
         ListingFormat::HdfsFsck => hdfs_fsck::read(text, &mut table, rules.block_sizes.hdfs),
@@ -88,6 +89,8 @@ impl<'a> Row<'a> {
 struct Table<'a> {
     rows: Vec<Row<'a>>,
     files: u64,
+    /// How many rows the tool says that it printed.
+    stated_rows: u64,
     limits: &'a Limits,
     /// Whether the tool ran without its recursive flag.
     one_level: bool,
@@ -101,8 +104,19 @@ impl<'a> Table<'a> {
         self.limits.check_files(self.files)
     }
 
+    fn expect_rows(&mut self, count: &str) {
+        self.stated_rows = self.stated_rows.saturating_add(count.parse().unwrap_or(u64::MAX));
+    }
+
     fn into_listed(mut self, rules: &ListRules) -> Result<Listed> {
         self.settle_trailing_spaces();
+        let (stated, found) = (self.stated_rows, self.rows.len() as u64);
+        if stated > found {
+            let message = format!(
+                "The listing says that it has {stated} rows, but it has {found}, so files may be missing. Save it again, or remove that count if rows were left out on purpose."
+            );
+            self.warnings.push(Warning::new("rows_missing", message));
+        }
         let root = self.root_length();
         let mut listed = Listed { warnings: self.warnings, ..Listed::default() };
         let [mut rounded, mut unlisted, mut corrupt] = <[Tally; 3]>::default();

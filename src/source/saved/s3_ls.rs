@@ -18,6 +18,9 @@ use crate::source::object::FOLDER_SUFFIX;
 const SIZE_COLUMN: usize = 10;
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*\d{4}-\d\d-\d\d[ \t]\d\d:\d\d:\d\d[ \t]"));
+static TOTAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*Total Objects: (\d+)\s*$"));
+static NEXT_ROW: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d ([ \d]{9}\d+| *[\d.]+ (Bytes?|[KMGTPE]iB)) "));
 static RESEMBLES_ROW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\W*[\d/.-]+\s+\d+:\d\d|\d\d:\d\d:\d\d\s+[\d.,]+\s+\S"));
 
@@ -26,7 +29,10 @@ const LAYOUT: Layout = Layout { command: "aws s3 ls --recursive", resembles_row:
 pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>) -> Result<()> {
     for (number, line) in numbered(text) {
         if let Some(row) = parse_row(line) {
+            Layout::check_alone(&row, &NEXT_ROW, number, line)?;
             table.push(row)?;
+        } else if let Some(total) = TOTAL.captures(line) {
+            table.expect_rows(&total[1]);
         } else if let Some(prefix) = line.trim().strip_prefix("PRE ").filter(|prefix| prefix.ends_with('/')) {
             table.one_level = true;
             table.push(Row::new(prefix, RowKind::Directory, StoreKind::S3, Size::default()))?;

@@ -78,6 +78,8 @@ fn listings_read_the_same_however_they_were_saved() {
             text.trim_end().to_owned(),
             text.replace('\n', "\r\n"),
             text.replace('\n', "\r"),
+            text.replace('\n', "\r") + "\n",
+            text.replacen('\n', "\r", 2),
             text.replace('\n', "\n\n"),
             format!("\u{feff}{text}"),
             format!("Logs for March\n--------------\n{log}{text}"),
@@ -104,6 +106,8 @@ fn a_damaged_row_is_refused_with_its_line() {
     assert_refused_at(1, HdfsLs, &format!("ls: Permission denied: user=etl, inode=\"/logs/secret\"\n{LS}"));
     assert_refused_at(1, S3Ls, &format!("\u{1b}[32m2026-03-01 09:30:00 12 a\n{S3}"));
     assert_refused_at(1, S3Ls, &format!("2026-03-01 09:30 12 a\n{S3}"));
+    assert_refused_at(4, HdfsLs, &format!("{}{LS}", LS.trim_end()));
+    assert_refused_at(4, S3Ls, &format!("{}{S3}", S3.trim_end()));
     assert_refused_at(6, HdfsFsck, &FSCK[..FSCK.find("1. BP").unwrap()]);
 }
 
@@ -132,6 +136,9 @@ fn doubtful_listings_come_with_a_warning() {
         (Csv, CSV.replace("3000", "1.5 KB"), "rounded_sizes"),
         (HdfsLs, format!("Found 4 items\n{LS}"), "subdirectories_skipped"),
         (S3Ls, format!("                           PRE old/\n{S3}"), "subdirectories_skipped"),
+        (HdfsLs, format!("Found 4 items\n{}", LS.split_once('\n').unwrap().1), "rows_missing"),
+        (S3Ls, format!("{S3}\nTotal Objects: 5\n"), "rows_missing"),
+        (Csv, CSV.replace("day 1/,", "day 1,4096"), "directory_as_file"),
         (HdfsLs, LS.replace(".gz", ".gz "), "trailing_spaces"),
         (HdfsFsck, FSCK.replace("Live_repl=1  [/dc/r2/10.0.0.7:9866]", "MISSING!"), "corrupt_blocks"),
     ];
@@ -182,6 +189,7 @@ fn tables_read_the_same_however_they_were_exported() {
         "sep=;\nInventory;;\n;;\nFile path;Size (bytes);\na b.txt;1.234.567;\n;;\nTotal;1.234.567;\n",
         "path,size\na b.txt,\"1,234,567\"\npath,size\n,1234567\n",
         ",path,size,type\n0,a b.txt,1234567.0,FILE\n1,old,4096,DIRECTORY\nTotal,,1238663,\n",
+        "path,size\nold_$folder$,0\na b.txt,1234567\nTotal,1.2 MB\n",
         "path,size,note\na b.txt,1234567,\"two\nlines\"\n",
     ];
     for text in tables {
@@ -191,14 +199,18 @@ fn tables_read_the_same_however_they_were_exported() {
 
 #[test]
 fn ambiguous_tables_are_refused() {
-    let rows = ["a,1.500", "a,1.5", "a,1.23E+09", "a,1,234", "a,b.txt,12", "\"a,1\nb,2", "a", ",7", "total,7"];
+    let rows =
+        ["a,1.500", "a,1.5", "a,1.23E+09", "a,1,234", "a,b.txt,12", "\"a,1\nb,2", "a", ",7", "total,7", "sum,100"];
     for row in rows {
         assert_refused_at(3, Csv, &format!("path,size\nfirst,100\n{row}\nlast,1\n"));
     }
     assert_refused_at(2, Csv, "path;size\na;1,500\n");
     assert_refused_at(2, Csv, "path,size,note\na,1,\"open\nb,2,x\n");
     assert_refused_at(2, Csv, "path,size,bytes\na,1,1024\n");
-    assert_refused_at(1, Csv, "/a.txt,5\npath,size\n/b.txt,6\n");
+    assert_refused_at(3, Csv, "path,size\na,100\ntotals,5 MB\n");
+    for above in ["/a.txt,5", "part-00000,5", "/a.txt,1.500"] {
+        assert_refused_at(1, Csv, &format!("{above}\npath,size\n/b.txt,6\n"));
+    }
 }
 
 proptest! {
