@@ -82,7 +82,7 @@ pub(super) fn manifest_response(
     // NDJSON and CSV have no place for these in the body.
     let total = [("x-total-splits", held.plan.splits.count().to_string())];
     let next = page.next_offset(&held.plan).map(|offset| [("x-next-offset", offset.to_string())]);
-    let body = stream::body(server, manifest::chunks(held.plan, format, page), held.memory)?;
+    let body = stream::body(server, manifest::parts(held.plan, format, page), held.memory)?;
     Ok(([(CONTENT_TYPE, content_type)], total, next, body).into_response())
 }
 
@@ -121,7 +121,7 @@ struct SplitPath {
 async fn get_split(State(app): State<App>, Path(SplitPath { id, index }): Path<SplitPath>) -> Result<Response> {
     let HeldPlan { plan, memory } = app.jobs.plan(id).await?;
     plan.split(index)?;
-    Ok(([(CONTENT_TYPE, "application/json")], stream::body(&app, manifest::one_split(plan, index), memory)?)
+    Ok(([(CONTENT_TYPE, "application/json")], stream::body(&app, [manifest::one_split(plan, index)], memory)?)
         .into_response())
 }
 
@@ -195,7 +195,7 @@ async fn get_staging_file(
 ) -> Result<Response> {
     let HeldPlan { plan, memory } = app.jobs.plan(id).await?;
     let content_type = if file == StagingFile::Xml { "application/xml" } else { OCTET_STREAM };
-    let body = stream::body(&app, file.chunks(plan)?, memory)?;
+    let body = stream::body(&app, [file.chunks(plan)?], memory)?;
     Ok(([(CONTENT_TYPE, content_type)], [(CONTENT_DISPOSITION, format!("attachment; filename={}", file.name()))], body)
         .into_response())
 }

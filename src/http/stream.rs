@@ -1,5 +1,7 @@
 //! Sends chunks that take CPU time to make, without holding a thread while the client reads.
 
+use std::collections::VecDeque;
+
 use axum::body::Body;
 use futures::{StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
@@ -10,14 +12,29 @@ use crate::manifest::{CHUNK_BYTES, Chunks};
 use crate::model::{Code, Error, Result};
 use crate::source::ByteStream;
 
+const PARTS_AT_ONCE: usize = 4;
+
 /// `held` is dropped when the last byte is sent or the client goes away. If making a chunk fails,
 /// the body ends without its closing chunk, which every HTTP client reports as an error.
-pub(super) fn body(server: &Server, mut chunks: Chunks, held: impl Send + 'static) -> Result<Body> {
-    let first = chunks.next().unwrap_or_default();
-    if first.len() < CHUNK_BYTES {
+pub(super) fn body(
+    server: &Server,
+    parts: impl IntoIterator<Item = Chunks, IntoIter: Send + 'static>,
+    held: impl Send + 'static,
+) -> Result<Body> {
+    let mut parts = parts.into_iter().peekable();
+    let (first, more) = parts.next().map(next_chunk).unwrap_or_default();
+    if more.is_none() && parts.peek().is_none() {
         return Ok(first.into());
     }
-    Ok(Body::from_stream(stream::iter([Ok(first)]).chain(rest(chunks, (held, download_turn(server)?)))))
+    let rest = rest(more.into_iter().chain(parts), (held, download_turn(server)?));
+    Ok(Body::from_stream(stream::iter([Ok(first)]).chain(rest)))
+}
+
+/// The next chunk, and the part again unless that was its last.
+fn next_chunk(mut part: Chunks) -> (Vec<u8>, Option<Chunks>) {
+    let chunk = part.next().unwrap_or_default();
+    let more = (chunk.len() >= CHUNK_BYTES).then_some(part);
+    (chunk, more)
 }
 
 /// Passes on `length` bytes from storage.
@@ -34,11 +51,17 @@ fn download_turn(server: &Server) -> Result<OwnedSemaphorePermit> {
     })
 }
 
-fn rest(chunks: Chunks, held: impl Send + 'static) -> impl futures::Stream<Item = Result<Vec<u8>>> {
-    let make = |mut chunks: Chunks| spawn_blocking(move || chunks.next().map(|chunk| (chunk, chunks)));
-    // The next chunk is made while this one is sent.
-    stream::try_unfold((make(chunks), held), move |(making, held)| async move {
-        Ok(making.await?.map(|(chunk, chunks)| (chunk, (make(chunks), held))))
+fn rest(parts: impl Iterator<Item = Chunks>, held: impl Send) -> impl futures::Stream<Item = Result<Vec<u8>>> {
+    let make = |part: Chunks| spawn_blocking(move || next_chunk(part));
+    stream::try_unfold((parts, VecDeque::new(), held), move |(mut parts, mut making, held)| async move {
+        making.extend(parts.by_ref().take(PARTS_AT_ONCE - making.len()).map(make));
+        let Some(next) = making.pop_front() else { return Ok(None) };
+        let (chunk, more) = next.await?;
+        // The next chunks are made while this one is sent.
+        if let Some(part) = more {
+            making.push_front(make(part));
+        }
+        Ok(Some((chunk, (parts, making, held))))
     })
 }
 
@@ -49,9 +72,10 @@ mod tests {
     #[tokio::test]
     async fn a_body_that_breaks_off_is_an_error_to_the_client() {
         let breaking = || -> Chunks {
-            Box::new((0..3).map(|chunk| if chunk < 2 { b"{}\n".repeat(1000) } else { panic!("injected") }))
+            Box::new((0..3).map(|chunk| if chunk < 2 { b"{}\n".repeat(CHUNK_BYTES) } else { panic!("injected") }))
         };
-        let app = axum::Router::new().fallback(move || async move { Body::from_stream(rest(breaking(), ())) });
+        let app =
+            axum::Router::new().fallback(move || async move { Body::from_stream(rest([breaking()].into_iter(), ())) });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, app.layer(tower_http::compression::CompressionLayer::new())).into_future());

@@ -12,14 +12,12 @@ pub(super) struct JsonWriter {
     any_written: bool,
     /// How many ranges of the current split went out in earlier chunks.
     ranges_written: usize,
-    /// Each host as a JSON string, escaped on first use.
-    hosts: Vec<Vec<u8>>,
 }
 
 /// One split as a JSON object.
 pub(crate) fn one_split(plan: std::sync::Arc<Plan>, index: u64) -> super::Chunks {
     let page = Page { offset: index, limit: Some(1), ..Page::default() };
-    super::write(JsonWriter::new(&plan, false, page), plan, page)
+    super::write(JsonWriter::new(false, None, false), plan, page)
 }
 
 fn value(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
@@ -42,8 +40,8 @@ fn string(out: &mut Vec<u8>, text: &str) {
 }
 
 impl JsonWriter {
-    pub(super) fn new(plan: &Plan, wrapped: bool, page: Page) -> Self {
-        Self { wrapped, next_offset: page.next_offset(plan), any_written: false, ranges_written: 0, hosts: Vec::new() }
+    pub(super) fn new(wrapped: bool, next_offset: Option<u64>, any_written: bool) -> Self {
+        Self { wrapped, next_offset, any_written, ranges_written: 0 }
     }
 
     fn open_split(&mut self, index: u64, out: &mut Vec<u8>) {
@@ -53,32 +51,25 @@ impl JsonWriter {
         out.extend_from_slice(b"{\"index\":");
         number(out, index);
     }
+}
 
-    /// From after the index to the bracket that opens the ranges.
-    fn split_fields(&mut self, plan: &Plan, split: &Split, out: &mut Vec<u8>) {
-        out.extend_from_slice(b",\"length\":");
-        number(out, split.length);
-        out.extend_from_slice(b",\"hosts\":[");
-        self.host_list(plan, split.hosts, out);
-        out.extend_from_slice(b"],\"cached_hosts\":[");
-        self.host_list(plan, split.cached, out);
-        out.extend_from_slice(b"],\"ranges\":[");
-    }
+/// From after the index to the bracket that opens the ranges.
+fn split_fields(plan: &Plan, split: &Split, out: &mut Vec<u8>) {
+    out.extend_from_slice(b",\"length\":");
+    number(out, split.length);
+    out.extend_from_slice(b",\"hosts\":[");
+    host_list(plan, split.hosts, out);
+    out.extend_from_slice(b"],\"cached_hosts\":[");
+    host_list(plan, split.cached, out);
+    out.extend_from_slice(b"],\"ranges\":[");
+}
 
-    fn host_list(&mut self, plan: &Plan, hosts: &[NameId], out: &mut Vec<u8>) {
-        for (position, &host) in hosts.iter().enumerate() {
-            if self.hosts.len() <= host.index() {
-                self.hosts.resize(host.index() + 1, Vec::new());
-            }
-            let escaped = &mut self.hosts[host.index()];
-            if escaped.is_empty() {
-                string(escaped, plan.files.names().get(host));
-            }
-            if position > 0 {
-                out.push(b',');
-            }
-            out.extend_from_slice(escaped);
+fn host_list(plan: &Plan, hosts: &[NameId], out: &mut Vec<u8>) {
+    for (position, &host) in hosts.iter().enumerate() {
+        if position > 0 {
+            out.push(b',');
         }
+        string(out, plan.files.names().get(host));
     }
 }
 
@@ -128,7 +119,7 @@ impl Writer for JsonWriter {
         if self.ranges_written == 0 {
             self.open_split(first.index, out);
             after_index = out.len();
-            self.split_fields(plan, &first, out);
+            split_fields(plan, &first, out);
         }
         let (mut start, mut start_digits) = (0, 0..0);
         for next in first.ranges_from(self.ranges_written) {

@@ -22,9 +22,11 @@ use crate::model::{Order, Plan, Run};
 
 pub(crate) type Chunks = Box<dyn Iterator<Item = Vec<u8>> + Send>;
 
-/// A chunk ends at the first split or range past this size, so only the last chunk is shorter.
+/// A chunk ends at the first split or range past this size, so only a part's last chunk is shorter.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 
+/// Most parts are then one chunk.
+const SPLITS_PER_PART: u64 = 1024;
 const RUNS_AT_ONCE: u64 = 64;
 
 /// `json`: one object with the summary and warnings. `ndjson`: one split a line. `csv`: one range a row.
@@ -57,10 +59,33 @@ impl Page {
 }
 
 pub(crate) fn chunks(plan: Arc<Plan>, format: Format, page: Page) -> Chunks {
-    match format {
-        Format::Json | Format::Ndjson => write(json::JsonWriter::new(&plan, format == Format::Json, page), plan, page),
-        Format::Csv => write(csv::CsvWriter::default(), plan, page),
-    }
+    Box::new(parts(plan, format, page).flatten())
+}
+
+/// A manifest in one or more parts, which can be made side by side.
+pub(crate) fn parts(plan: Arc<Plan>, format: Format, page: Page) -> impl Iterator<Item = Chunks> + Send {
+    let count = page.end(&plan).saturating_sub(page.offset);
+    let last = count.saturating_sub(1) / SPLITS_PER_PART;
+    (0..=last).map(move |nth| {
+        let skipped = nth * SPLITS_PER_PART;
+        let splits = Page { offset: page.offset + skipped, limit: Some(SPLITS_PER_PART.min(count - skipped)), ..page };
+        let part = Part { splits, is_first: nth == 0, is_last: nth == last };
+        match format {
+            Format::Csv => write_part(csv::CsvWriter::default(), plan.clone(), part),
+            _ => write_part(
+                json::JsonWriter::new(format == Format::Json, page.next_offset(&plan), nth > 0),
+                plan.clone(),
+                part,
+            ),
+        }
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Part {
+    splits: Page,
+    is_first: bool,
+    is_last: bool,
 }
 
 trait Writer: Send + 'static {
@@ -73,9 +98,13 @@ trait Writer: Send + 'static {
     fn tail(&mut self, _plan: &Plan, _out: &mut Vec<u8>) {}
 }
 
-fn write(mut writer: impl Writer, plan: Arc<Plan>, page: Page) -> Chunks {
+fn write(writer: impl Writer, plan: Arc<Plan>, page: Page) -> Chunks {
+    write_part(writer, plan, Part { splits: page, is_first: true, is_last: true })
+}
+
+fn write_part(mut writer: impl Writer, plan: Arc<Plan>, Part { splits: page, is_first, is_last }: Part) -> Chunks {
     let end = page.end(&plan);
-    let (mut position, mut started, mut finished) = (page.offset, false, false);
+    let (mut position, mut started, mut finished) = (page.offset, !is_first, false);
     Box::new(std::iter::from_fn(move || {
         if finished {
             return None;
@@ -101,7 +130,9 @@ fn write(mut writer: impl Writer, plan: Arc<Plan>, page: Page) -> Chunks {
                 }
             }
         }
-        writer.tail(&plan, &mut out);
+        if is_last {
+            writer.tail(&plan, &mut out);
+        }
         finished = true;
         Some(out)
     }))

@@ -18,6 +18,8 @@ use utoipa::ToSchema;
 
 use super::{Block, FileId, FileSet, MAX_SIZE, NameId, Span};
 
+const PREFETCHED_RUNS: usize = 64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Range {
     pub(crate) file: FileId,
@@ -216,12 +218,21 @@ impl Splits {
         let first =
             if offset < self.count { totals.partition_point(|&total| total <= offset) - 1 } else { totals.len() };
         (first..totals.len()).map(move |position| {
+            if order == Order::Task && (position - first) % PREFETCHED_RUNS == 1 {
+                self.prefetch(position);
+            }
             let run = match planned_index {
                 Some(index) => self.run(position, index.first_tasks[position]),
                 None => self.run(self.by_task[position] as usize, totals[position]),
             };
             run.skip(offset.saturating_sub(totals[position]))
         })
+    }
+
+    /// In a loop this short, the processor waits for many cache misses at once.
+    fn prefetch(&self, position: usize) {
+        let runs = self.by_task[position..].iter().take(PREFETCHED_RUNS).map(|&run| &self.planned.runs[run as usize]);
+        std::hint::black_box(runs.fold(0, |seen, run| seen ^ run.count ^ run.cached.len() as u64));
     }
 
     /// Every run with `index` left at 0. The fastest way through, for sums and counts.
@@ -251,8 +262,12 @@ impl Splits {
     }
 
     fn task_totals(&self) -> &Vec<u64> {
-        self.task_totals
-            .get_or_init(|| running_totals(self.by_task.iter().map(|&run| self.planned.runs[run as usize].count)))
+        self.task_totals.get_or_init(|| {
+            if self.count == self.by_task.len() as u64 {
+                return (0..self.count).collect();
+            }
+            running_totals(self.map_in_task_order(|run| run.count).into_iter())
+        })
     }
 
     fn planned_index(&self) -> &PlannedIndex {

@@ -90,6 +90,21 @@ async fn manifests_that_span_many_chunks_are_whole_in_every_format() {
 }
 
 #[tokio::test]
+async fn pages_that_are_made_in_parts_have_no_seam() {
+    let app = TestApp::start();
+    let job = app.run(&json!({"block_size": 1, "files": [{"path": "/a", "length": 7000}]})).await;
+    for (offset, limit) in [(0, 1024), (0, 1025), (7, 2048), (1, 6998), (5976, 5000), (7000, 1), (u64::MAX, 9)] {
+        let expected: Vec<_> = (offset..7000).take(limit).collect();
+        let page = format!("{job}/splits?offset={offset}&limit={limit}");
+        let manifest = app.get(&page).await.ok();
+        assert_eq!(items(&manifest["splits"]).iter().map(|split| split["index"].clone()).collect::<Vec<_>>(), expected);
+        assert_eq!(manifest["next_offset"], json!(expected.last().map(|last| last + 1).filter(|&next| next < 7000)));
+        let rows = csv_rows(&app.get(&format!("{page}&format=csv")).await);
+        assert_eq!(rows.iter().map(|row| row[2].parse::<u64>().unwrap()).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[tokio::test]
 async fn any_path_comes_back_exactly_and_never_as_a_formula() {
     let app = TestApp::start();
     let paths =
