@@ -106,7 +106,7 @@ impl Cluster {
             (cluster.hosts.len(), cluster.hosts.iter().map(|host| u64::from(host.slots())).sum::<u64>());
         if hosts > MAX_HOSTS || !(1..=MAX_SLOTS).contains(&slots) {
             let detail = format!(
-                "The cluster has {hosts} hosts and {slots} slots. Describe at most {MAX_HOSTS} hosts, with 1 to {MAX_SLOTS} slots in all."
+                "The cluster's hosts number {hosts}, and its slots {slots}. Describe at most {MAX_HOSTS} hosts, with 1 to {MAX_SLOTS} slots in all."
             );
             return Err(Error::invalid("hosts", detail));
         }

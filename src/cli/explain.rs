@@ -63,7 +63,7 @@ fn lines(
 
     let width = settings.iter().map(|setting| setting.key.len()).max().unwrap_or(0);
     let set = settings.iter().map(|setting| {
-        let ignored = if setting.ignored { ", ignored by this planner" } else { "" };
+        let ignored = if setting.ignored { ", ignored for this job" } else { "" };
         format!("{:width$}  {}  [{}{ignored}]", setting.key, setting_value(setting), setting.origin)
     });
     section("Settings", set.collect());

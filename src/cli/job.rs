@@ -9,11 +9,12 @@ use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::Outcome;
+use super::records::RecordArgs;
 use crate::conf::{Key, SiteFiles, keys};
 use crate::model::{Error, Limits, decode_text, parse_size};
 use crate::planner::PlannerKind;
 use crate::source::{ListingFormat, escape_glob};
-use crate::spec::{self, InputFormat, RecordsFormat, Spec};
+use crate::spec::{self, InputFormat, Spec};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Job")]
@@ -48,7 +49,7 @@ pub(super) struct JobArgs {
     /// An engine setting
     #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_define)]
     defines: Vec<(String, String)>,
-    /// A Hadoop *-site.xml; later ones win
+    /// A Hadoop *-site.xml; later ones win. Or spark.KEY=VALUE, as for spark-submit
     #[arg(long, value_name = "FILE")]
     conf: Vec<PathBuf>,
     /// Descend into subdirectories
@@ -62,29 +63,6 @@ pub(super) struct JobArgs {
     name: Option<String>,
     #[command(flatten)]
     records: RecordArgs,
-}
-
-#[derive(clap::Args, Serialize)]
-#[command(next_help_heading = "Whole records")]
-struct RecordArgs {
-    /// Move each cut to a record boundary
-    #[arg(id = "records", long, value_enum, value_name = "FORMAT")]
-    format: Option<RecordsFormat>,
-    /// What ends a delimited record
-    #[arg(long, value_name = "TEXT", requires = "records", allow_hyphen_values = true)]
-    delimiter: Option<String>,
-    /// The character between CSV fields [default: ,]
-    #[arg(long, value_name = "CHAR", requires = "records")]
-    separator: Option<String>,
-    /// The character that quotes a CSV field [default: "]
-    #[arg(long, value_name = "CHAR", requires = "records")]
-    quote: Option<String>,
-    /// The character that escapes the next inside CSV quotes
-    #[arg(long, value_name = "CHAR", requires = "records")]
-    escape: Option<String>,
-    /// Keep each file's first record out of every range
-    #[arg(long, requires = "records")]
-    header: bool,
 }
 
 fn parse_define(text: &str) -> Result<(String, String), String> {
@@ -166,6 +144,12 @@ impl JobArgs {
     }
 
     fn draft(&self) -> Outcome<(String, Draft)> {
+        let files = self.spec.iter().chain(&self.listing).chain(&self.conf);
+        if files.filter(|file| *file == "-").count() > 1 {
+            return Err("Standard input can be read only once. Give - to one flag, and files to the others."
+                .to_owned()
+                .into());
+        }
         let mut draft = Draft::default();
         let mut spec_conf = Vec::new();
         if let Some(file) = &self.spec {
@@ -173,8 +157,13 @@ impl JobArgs {
             (draft.fields, spec_conf) = spec::fields_and_conf(&text)?;
         }
         let mut sites = SiteFiles::default();
+        let mut spark_settings = Vec::new();
         for file in &self.conf {
             let name = file.display().to_string();
+            if let Some(setting) = parse_define(&name).ok().filter(|(key, _)| key.starts_with("spark.")) {
+                spark_settings.push(setting);
+                continue;
+            }
             sites
                 .add(&name, &read_text(file)?)
                 .map_err(|fault| format!("The site file {name} cannot be read: {fault}."))?;
@@ -186,6 +175,9 @@ impl JobArgs {
         }
         for (key, value) in spec_conf {
             draft.set(&key, value, "--spec");
+        }
+        for (key, value) in spark_settings {
+            draft.set(&key, value, "--conf");
         }
         for (key, value) in &self.defines {
             if draft.clashes(key, value) {
@@ -230,7 +222,8 @@ impl JobArgs {
         draft.put("tasks", self.tasks);
         draft.put("name", self.name.as_ref());
         draft.put("output", self.output.as_deref().map(|output| absolute(output, str::to_owned)).transpose()?);
-        draft.put("records", self.records.format.map(|_| &self.records));
+        let records = draft.fields.get("records").and_then(|records| serde_json::from_str(records.get()).ok());
+        draft.put("records", self.records.over(records.unwrap_or_default()));
         Ok(())
     }
 
@@ -268,8 +261,9 @@ fn read_text(file: &Path) -> Outcome<String> {
     } else {
         std::fs::File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
     };
-    read.map_err(|cause| format!("{} cannot be read: {cause}. Check the path.", file.display()))?;
-    let text = decode_text(&bytes)
-        .ok_or_else(|| format!("{} is not UTF-8 text. Save it as UTF-8, uncompressed.", file.display()))?;
+    let name = if file == "-" { "Standard input".into() } else { file.to_string_lossy() };
+    read.map_err(|cause| format!("{name} cannot be read: {cause}. Check the path."))?;
+    let text =
+        decode_text(&bytes).ok_or_else(|| format!("{name} is not UTF-8 text. Save it as UTF-8, uncompressed."))?;
     Ok(text.into_owned())
 }

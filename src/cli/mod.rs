@@ -5,6 +5,7 @@ mod explain;
 mod job;
 mod output;
 mod plan;
+mod records;
 mod serve;
 mod submit;
 mod table;

@@ -10,7 +10,7 @@ fn pattern(text: &str) -> Regex {
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)secret|passw|passphrase|pwd|token|credential|endpoint|authorization|connection.?string|(access|account|private|api|encryption|shared).?key|(^|[._-])(key|sas)$|\.sas\.",
+        r"(?i)secret|passw|passphrase|pwd|token($|[^i]|i[^sz])|credential|endpoint|authorization|connection.?string|(access|account|private|api|encryption|shared).?key|(^|[._-])(key|sas)$|\.sas\.",
     )
 });
 
@@ -45,6 +45,7 @@ mod tests {
         assert!(is_secret("db.url", "jdbc:postgresql://db/x?user=a&password=b"));
         assert!(is_secret("proxy", "http://a:b@proxy"));
         assert!(!is_secret("mapreduce.job.output.key.class", "org.apache.hadoop.io.Text"));
+        assert!(!is_secret("wordcount.tokenizer", "whitespace"));
         assert!(!is_secret("warehouse", "abfs://box@lake.dfs.core.windows.net/x"));
     }
 }

@@ -60,7 +60,8 @@ impl SiteFiles {
 
     fn add_property(&mut self, file: &str, property: Property) -> Result<(), String> {
         let name = keys::canonical(property.name.trim()).to_owned();
-        if let Some(misspelt) = property.rest.keys().find(|tag| tag.eq_ignore_ascii_case("value")) {
+        let is_misspelt = |tag: &&String| strsim::osa_distance(&tag.to_lowercase(), "value") <= 2;
+        if let Some(misspelt) = property.rest.keys().find(is_misspelt) {
             return Err(format!("{name} has a <{misspelt}>, which Hadoop ignores. Write it as <value>"));
         }
         // An empty value leaves the earlier one, and so does any value after a final one.
@@ -131,6 +132,7 @@ mod tests {
             site("<xi:include href='more.xml'/>"),
             site("<Property><name>a</name><value>1</value></Property>"),
             site("<property><name>a</name><Value>1</Value></property>"),
+            site("<property><name>a</name><vaule>1</vaule></property>"),
             site("<property><value>1</value></property>"),
             site("<property><name>a</name>"),
         ] {

@@ -103,6 +103,6 @@ pub(crate) struct Setting {
     pub(crate) value: Option<String>,
     /// Where the value came from: `default`, `conf`, a field, a flag or a site file.
     pub(crate) origin: String,
-    /// Whether it was given although this planner does not read it.
+    /// Whether it was given but has no effect on this job.
     pub(crate) ignored: bool,
 }

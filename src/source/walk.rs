@@ -165,7 +165,7 @@ impl<'a> Lister<'a> {
     }
 }
 
-pub(super) const SUBDIRECTORY_FLAGS: &str = "Set mapreduce.input.fileinputformat.input.dir.recursive to true to read what it holds, or mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs to leave it out.";
+pub(super) const SUBDIRECTORY_FLAGS: &str = "Set mapreduce.input.fileinputformat.input.dir.recursive to true (-r on the command line) to read what it holds, or mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs to leave it out.";
 
 /// Files entries under their directories, whether they come from one level or from a flat listing of keys.
 struct GrowingTree<'a> {

@@ -16,6 +16,8 @@ pub(crate) struct Job {
     pub(crate) output: Option<Location>,
     pub(crate) records: Option<Records>,
     pub(crate) tasks: Option<u64>,
+    /// Whether the files come from a store, which then has its own block size.
+    pub(crate) lists_storage: bool,
 }
 
 impl Job {
@@ -116,7 +118,10 @@ impl Job {
             origin: key.into(),
             ignored,
         };
-        let overruled = |key: &Key| kind == PlannerKind::Balanced && self.tasks.is_some() && key == keys::MAX_SIZE;
+        let overruled = |key: &Key| {
+            key == keys::MAX_SIZE && kind == PlannerKind::Balanced && self.tasks.is_some()
+                || key == keys::HDFS_BLOCK_SIZE && (self.block_size.is_some() || self.lists_storage)
+        };
         let read =
             kind.keys().filter(|key| conf.is_set(key) || !STORAGE_KEYS.iter().any(|storage| storage.name == key.name));
         let unread = keys::ALL.iter().filter(|key| conf.is_set(key) && !kind.reads(key));

@@ -77,6 +77,7 @@ impl Spec {
             output: output.map(locate).transpose()?,
             records: records.map(RecordsSpec::validate).transpose()?,
             tasks,
+            lists_storage: files.is_none() && listing.is_none(),
             conf,
         };
         job.check()?;

@@ -65,6 +65,42 @@ fn flags_beat_defines_which_beat_the_spec_which_beats_site_files() {
 }
 
 #[test]
+fn record_flags_change_single_fields_of_the_spec() {
+    let app = TestApp::unstarted(&[]);
+    let file = app.write("a.csv", "h\n1;\"a\nb\"\nc\n");
+    app.write(
+        "job.json",
+        json!({"inputs": [file], "max_size": 1, "records": {"format": "csv", "separator": ";"}}).to_string(),
+    );
+    for (flags, expected) in [
+        (&["--records", "csv"][..], &[2, 8, 2][..]),
+        (&["--header"], &[8, 2]),
+        (&["--records", "lines"], &[2, 5, 3, 2]),
+        (&["--records", "delimited", "--delimiter", r#""\n"#], &[10, 2]),
+    ] {
+        let arguments = [&["plan", "--spec", "job.json", "--format", "json"], flags].concat();
+        assert_eq!(lengths(&cli(&app.root, &arguments, b"").json()), expected, "{flags:?}");
+    }
+}
+
+#[test]
+fn plan_takes_the_flags_that_tune_prints_for_spark() {
+    let app = TestApp::unstarted(&[]);
+    app.write("a", [b'x'; 700]);
+    let tuned = cli(&app.root, &["tune", "a", "--planner", "spark", "--tasks", "7", "--format", "flags"], b"").out;
+    let arguments: Vec<_> = "plan a --planner spark --format json".split(' ').chain(tuned.split_whitespace()).collect();
+    assert_eq!(cli(&app.root, &arguments, b"").json()["summary"]["splits"], 7);
+}
+
+#[test]
+fn the_hdfs_block_size_is_shown_as_ignored_for_local_files() {
+    let app = TestApp::unstarted(&[]);
+    app.write("a", [b'x'; 700]);
+    let printed = cli(&app.root, &["plan", "a", "-Ddfs.blocksize=100", "--explain"], b"").out;
+    assert!(printed.lines().any(|line| line.contains("dfs.blocksize") && line.contains("ignored")), "{printed}");
+}
+
+#[test]
 fn plan_aligns_and_writes_staging_files() {
     let app = TestApp::unstarted(&[]);
     app.write("in/day=1/a.csv", "h\n\"a\nb\"\nc\n");

@@ -134,7 +134,7 @@ fn settings(settings: &[Setting]) -> Markup {
                 tr.default[setting.origin == "default"] {
                     td { code { (setting.key) } }
                     td { (shown(&setting_value(setting))) }
-                    td { (shown(&setting.origin)) @if setting.ignored { ", but " strong { "ignored by this planner" } } }
+                    td { (shown(&setting.origin)) @if setting.ignored { ", but " strong { "ignored for this job" } } }
                 }
             }
         }
