@@ -5,14 +5,13 @@ use std::collections::VecDeque;
 use axum::body::Body;
 use futures::{StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::task::spawn_blocking;
 
 use super::Server;
 use crate::manifest::{CHUNK_BYTES, Chunks};
 use crate::model::{Code, Error, Result};
 use crate::source::ByteStream;
 
-const PARTS_AT_ONCE: usize = 4;
+const PARTS_AT_ONCE: usize = 3;
 
 /// `held` is dropped when the last byte is sent or the client goes away. If making a chunk fails,
 /// the body ends without its closing chunk, which every HTTP client reports as an error.
@@ -52,7 +51,8 @@ fn download_turn(server: &Server) -> Result<OwnedSemaphorePermit> {
 }
 
 fn rest(parts: impl Iterator<Item = Chunks>, held: impl Send) -> impl futures::Stream<Item = Result<Vec<u8>>> {
-    let make = |part: Chunks| spawn_blocking(move || next_chunk(part));
+    // A chunk is too little work for the blocking pool, whose many threads would each keep a heap.
+    let make = |part: Chunks| tokio::spawn(async move { next_chunk(part) });
     stream::try_unfold((parts, VecDeque::new(), held), move |(mut parts, mut making, held)| async move {
         making.extend(parts.by_ref().take(PARTS_AT_ONCE - making.len()).map(make));
         let Some(next) = making.pop_front() else { return Ok(None) };

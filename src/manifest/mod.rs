@@ -141,10 +141,12 @@ fn write_part(mut writer: impl Writer, plan: Arc<Plan>, Part { splits: page, is_
 /// Task order jumps all over a large plan, and going from a run to its path is a chain of cache
 /// misses. Taking one link at a time for many runs lets the processor wait for them all at once.
 fn prefetch(plan: &Plan, runs: &[Run]) {
-    let ranges = || runs.iter().flat_map(|run| run.split(0).ranges().take(16));
-    let files = || ranges().map(|range| plan.files.get(range.file));
+    let mut ids = Vec::with_capacity(runs.len());
+    for run in runs {
+        ids.extend(run.split(0).ranges().take(16).map(|range| range.file));
+    }
+    let files = || ids.iter().map(|&id| plan.files.get(id));
     black_box(runs.iter().filter_map(|run| run.hosts.first()).map(|host| host.index()).sum::<usize>());
-    black_box(ranges().fold(0, |seen, range| seen ^ range.start));
-    black_box(files().fold(0, |seen, file| seen ^ file.length));
+    black_box(files().fold(0, |seen, file| seen ^ file.length ^ u64::from(file.whole.is_some())));
     black_box(files().filter_map(|file| plan.files.path(file).bytes().last()).fold(0, |seen, byte| seen ^ byte));
 }
