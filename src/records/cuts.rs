@@ -58,7 +58,8 @@ impl<'a> Reader<'a> {
             }
             drop(by_window);
             if let Some(&cut) = cuts.get(ends.len()) {
-                let end = self.walk(format, ends.last().copied().unwrap_or(0), vec![cut]).await?[0];
+                let known = ends.last().copied().unwrap_or(0);
+                let end = if cut < known { known } else { self.walk(format, known, vec![cut]).await?[0] };
                 ends.resize(cuts.partition_point(|&cut| cut < end).max(ends.len() + 1), end);
             }
         }

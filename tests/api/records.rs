@@ -52,31 +52,40 @@ async fn a_record_that_starts_on_a_cut_goes_to_the_earlier_split_as_in_hadoop() 
     );
 }
 
-#[tokio::test]
-async fn windows_widen_and_give_way_to_a_scan_without_changing_the_answer() {
-    let app = TestApp::start();
-    let size = MIB as usize;
-    // Records of every reach, and a run of the delimiter too long to see the start of.
-    let records = [10, 20_000, 1_100_000, 10, 6_000_000, 300_000, 10].map(|length| "x".repeat(length) + "++");
-    let text = records.concat() + "y" + &"+".repeat(5 * size + 1) + "z";
+/// Each cut must move to just after the first `++` that ends past it.
+async fn check_cuts(app: &TestApp, text: &str, size: usize) {
     let starts: Vec<_> = text.match_indices("++").map(|(at, _)| at + 2).chain([text.len()]).collect();
-    let mut expected: Vec<_> = (size..text.len() - size / 10)
+    let mut expected: Vec<_> = (size..text.len().saturating_sub(size / 10))
         .step_by(size)
         .map(|cut| starts[starts.partition_point(|&start| start <= cut)])
         .chain([text.len()])
         .collect();
     expected.dedup();
-    let pieces = pieces(&app, &text, &json!({"format": "delimited", "delimiter": "++"}), size).await;
-    assert_eq!(
-        pieces
-            .iter()
-            .scan(0, |end, piece| {
-                *end += piece.len();
-                Some(*end)
-            })
-            .collect::<Vec<_>>(),
-        expected
-    );
+    let pieces = pieces(app, text, &json!({"format": "delimited", "delimiter": "++"}), size).await;
+    let ends = pieces.iter().scan(0, |end, piece| {
+        *end += piece.len();
+        Some(*end)
+    });
+    assert_eq!(ends.collect::<Vec<_>>(), expected, "at size {size}");
+}
+
+fn records_of(lengths: impl IntoIterator<Item = usize>) -> String {
+    lengths.into_iter().map(|length| "x".repeat(length) + "++").collect()
+}
+
+#[tokio::test]
+async fn windows_widen_and_give_way_to_a_scan_without_changing_the_answer() {
+    let (app, size) = (TestApp::start(), MIB as usize);
+    // Records of every reach, and a run of the delimiter too long to see the start of.
+    let records = records_of([10, 20_000, 1_100_000, 10, 6_000_000, 300_000, 10]);
+    check_cuts(&app, &(records + "y" + &"+".repeat(5 * size + 1) + "z"), size).await;
+    // Of two cuts in one record, only the first has a window that holds all of it.
+    check_cuts(&app, &records_of([3_200_000, 200_000, 400_000]), 1_500_000).await;
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..10 {
+        let text = records_of([4 * size, size, 4 * size, 1000].map(|longest| random.usize(..longest)));
+        check_cuts(&app, &text, random.usize(size / 2..2 * size)).await;
+    }
 }
 
 #[tokio::test]
