@@ -22,6 +22,10 @@ pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     if splits_a_byte || !unit.bytes().all(|byte| byte.is_ascii_alphabetic()) {
         return Err(not_a_size());
     }
+    // Past 20 digits the parser rounds, and 2^64-1 rounds up to 0.
+    if number.trim_start_matches(['0', '.']).len() > 20 {
+        return Err(format!("{} has too many digits. Write at most 19, for a size up to 2^63-1 bytes", quoted(text)));
+    }
     match parse_size::Config::new().with_binary().parse_size(format!("{number} {unit}")) {
         Ok(size) if size <= MAX_SIZE => Ok(size),
         Ok(_) | Err(parse_size::Error::PosOverflow) => {
@@ -58,6 +62,14 @@ mod tests {
         for text in ["", "m", "-1", "1.5", "1,5g", "1 2", "1e3", "1.2.3m", "12 parsecs", "8e", "9223372036854775808"] {
             assert!(parse_size(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn digits_past_64_bits_do_not_wrap_around() {
+        for text in ["184467440737095516156", "00184467440737095516159k", "0.0184467440737095516155g"] {
+            assert!(parse_size(text).unwrap_err().contains("too many digits"), "{text}");
+        }
+        assert_eq!(parse_size("0000000000000000000000001k"), Ok(1024));
     }
 
     #[test]
