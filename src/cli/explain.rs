@@ -22,6 +22,12 @@ pub(super) struct AdviceArgs {
 impl AdviceArgs {
     pub(super) fn write_report(&self, plan: &Plan) -> Outcome {
         let Some(file) = &self.report else { return Ok(()) };
+        // In `plan --report a.csv b.csv`, the first input would be lost.
+        let is_page = file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("html"));
+        if file.is_file() && !is_page {
+            let name = file.display();
+            return Err(format!("The report would overwrite {name}. Give --report a name that ends in .html.").into());
+        }
         Ok(std::fs::write(file, advice::report(plan)).map_err(|cause| {
             format!(
                 "{} cannot be written: {cause}. Give --report a file in a folder that you can write to.",

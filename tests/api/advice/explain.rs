@@ -93,4 +93,8 @@ fn the_command_explains_with_names_as_text() {
     assert!(!text.contains('\u{1b}'));
     assert!(std::fs::read_to_string(folder.path().join("out.html")).unwrap().contains("6 tasks"));
     assert_eq!(run(&["--format", "json"]).json()["summary"]["splits"], 6);
+    assert!(run(&["--report", "out.html"]).out.contains("6 tasks"));
+    std::fs::write(folder.path().join("a.csv"), "data").unwrap();
+    assert!(run(&["--report", "a.csv"]).err.contains("would overwrite a.csv"));
+    assert_eq!(std::fs::read(folder.path().join("a.csv")).unwrap(), b"data");
 }
