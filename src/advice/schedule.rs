@@ -23,7 +23,6 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_BODY_BYTES: usize = 8 << 20;
 /// A task's place in the queues and in the answer, without its host's name.
 const BYTES_PER_TASK: u64 = 250;
-const DEFAULT_RACK: &str = "/default-rack";
 
 /// The hosts that can run tasks: at most 50,000, with 1,000,000 slots in all.
 #[derive(Debug, Deserialize, ToSchema)]
@@ -152,15 +151,14 @@ impl Topology {
                 replicas[replica.node.index()].get_or_insert(replica);
             }
         }
-        let planned_rack = |name: &str| Some(names.get(replicas[names.find(name)?.index()]?.rack));
+        let planned_rack = |name: &str| Some(replicas[names.find(name)?.index()]?.rack);
         let mut rack_ids = HashMap::<&str, usize>::default();
         let mut racks = Vec::new();
         for host in &cluster.hosts {
             let given = host.rack.as_deref().map(|rack| rack.strip_suffix('/').unwrap_or(rack));
+            let rack = given.unwrap_or_else(|| names.get(planned_rack(&host.name).unwrap_or(NameId::DEFAULT_RACK)));
             let next = rack_ids.len();
-            racks.push(
-                *rack_ids.entry(given.or_else(|| planned_rack(&host.name)).unwrap_or(DEFAULT_RACK)).or_insert(next),
-            );
+            racks.push(*rack_ids.entry(rack).or_insert(next));
         }
         let host_ids: HashMap<&str, usize> = cluster.hosts.iter().map(|host| &*host.name).zip(0..).collect();
         let place = |(name, replica): (&str, Option<&Replica>)| {

@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 
 use crate::manifest::{Format, Page};
-pub(super) use crate::model::printable;
-use crate::model::{Order, Warning};
+use crate::model::{Order, Warning, printable};
 
 const TABLE_ROWS: u64 = 100;
 

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use super::Outcome;
-use super::output::{printable, warning_line};
+use super::output::warning_line;
 use crate::manifest::{Manifest, SplitEntry};
-use crate::model::{Summary, counted, human_size};
+use crate::model::{Summary, counted, human_size, printable};
 
 const HOSTS_SHOWN: usize = 3;
 const RANGES_SHOWN: usize = 5;

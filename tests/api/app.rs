@@ -12,6 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub(crate) const MIB: u64 = 1 << 20;
+pub(crate) const MAX_KEY: &str = "mapreduce.input.fileinputformat.split.maxsize";
 
 /// The binary, with none of this process's settings or credentials.
 pub(crate) fn splitplan() -> Command {

@@ -5,9 +5,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::app::{TestApp, cli, lengths, ranges, splitplan};
-
-const MAX_KEY: &str = "mapreduce.input.fileinputformat.split.maxsize";
+use crate::app::{MAX_KEY, TestApp, cli, lengths, ranges, splitplan};
 
 fn site(key: &str, value: &str) -> String {
     format!(

@@ -153,8 +153,7 @@ async fn files_that_cannot_be_aligned_are_told_by_path_and_offset() {
 #[tokio::test]
 async fn an_endless_line_is_refused_without_a_look_at_every_cut() {
     let app = TestApp::with(&["--max-record-size", "8m"]);
-    let file = app.write("endless", "");
-    std::fs::File::options().write(true).open(&file).unwrap().set_len(4096 * MIB).unwrap();
+    let file = app.sparse("endless", 4096 * MIB);
     let job = app.submit(&json!({"inputs": [file], "max_size": "16m", "records": {"format": "lines"}})).await;
     let status = app.wait(&job).await;
     assert_eq!(status["error"]["code"], "record_too_large");

@@ -3,9 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::app::{Reply, TestApp, lengths, warning_codes};
-
-const MAX_KEY: &str = "mapreduce.input.fileinputformat.split.maxsize";
+use crate::app::{MAX_KEY, Reply, TestApp, lengths, warning_codes};
 
 /// `extra` over a spec with one file of 3 KiB.
 fn spec_with(extra: &Value) -> Value {

@@ -13,10 +13,7 @@ from dataclasses import dataclass
 import pytest
 
 from harness.server import Server, json_of
-
-RECURSIVE = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
-IGNORE_SUBDIRS = {"mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs": "true"}
-MIB = 1 << 20
+from harness.specs import IGNORE_SUBDIRS, MIB, RECURSIVE
 
 LOGS = ["logs/a.txt", "logs/b.gz", "logs/empty", "logs/old/c.txt", "logs/old.txt"]
 HIDDEN = ["logs/_SUCCESS", "logs/.crc", "logs/_staging/d.txt", "logs/old/_tmp/e.txt"]

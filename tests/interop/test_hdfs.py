@@ -8,10 +8,7 @@ import pytest
 from harness.comparison import assert_same_items, engine_fields
 from harness.gateway import Gateway
 from harness.server import json_of
-
-RECURSIVE = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
-IGNORE_SUBDIRS = {"mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs": "true"}
-MIB = 1 << 20
+from harness.specs import IGNORE_SUBDIRS, MIB, RECURSIVE
 
 # A writer waits for its last block to be reported, by default in steps of 400 ms.
 CLUSTER_SETTINGS = {

@@ -3,33 +3,12 @@
 import pytest
 
 from harness.comparison import assert_same_plan, assert_same_plans
+from harness.specs import RECURSIVE
 
 NAMES = ["a", "b", "ab", "a-b", "a b", "a,b", "a.b", "a}", "a]", "a*", "!a", "^a", "a&", "7", "日", "_a"]
 FOLDERS = ["a0", "a0-", "a0 ", "_b"]
 PIECES = [
-    *[
-        "a",
-        "b",
-        "0",
-        "-",
-        ",",
-        ".",
-        "!",
-        "^",
-        "&",
-        " ",
-        "_",
-        "日",
-        "*",
-        "*",
-        "*",
-        "?",
-        "/",
-        "}",
-        "]",
-        "{",
-        "[",
-    ],
+    *"ab0-,.!^& _日***?/}]{[",
     *["[a-b]", "[!a]", "[^a]", "[*]", "[a&&b]", "[a-]", "[]a]", "{a,b}", "{a,}", "{a{,b},7}"],
     *["{a0/a,b}", "{*/,}", "\\*", "\\d", "\\]", "\\a"],
 ]
@@ -46,8 +25,7 @@ def test_random_globs(tmp_path, server, hadoop, rng):
         return {key: value for key, value in hadoop.plan(spec).items() if key in ("splits", "error")}
 
     globs = {"".join(rng.choices(PIECES, k=rng.randint(1, 3))) for _ in range(1000)}
-    conf = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
-    specs = ({"inputs": [f"{root}/{glob}"], "conf": conf} for glob in sorted(globs) if ".." not in glob)
+    specs = ({"inputs": [f"{root}/{glob}"], "conf": RECURSIVE} for glob in sorted(globs) if ".." not in glob)
     assert_same_plans(server, tasks, specs)
 
 

@@ -4,9 +4,7 @@ import pytest
 
 from harness.comparison import assert_same_plan
 from harness.server import json_of
-
-RECURSIVE = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
-IGNORE_SUBDIRS = {"mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs": "true"}
+from harness.specs import IGNORE_SUBDIRS, RECURSIVE
 
 NAMES = [
     *["flat/a.txt", "flat/b.gz", "flat/a b.csv", "flat/x[1].csv", "flat/日志.csv", "flat/50%25.txt"],

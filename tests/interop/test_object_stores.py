@@ -9,8 +9,7 @@ import pytest
 from azure.storage.blob import generate_container_sas
 
 from harness.server import json_of
-
-RECURSIVE = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
+from harness.specs import RECURSIVE
 
 
 @pytest.fixture(scope="module")

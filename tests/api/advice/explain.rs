@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{MAX_SIZE, file, located};
-use crate::app::{MIB, TestApp, cli, items};
+use super::{file, located};
+use crate::app::{MAX_KEY, MIB, TestApp, cli, items};
 
 async fn explained(app: &TestApp, spec: Value) -> Value {
     app.get(&format!("{}/explain", app.run(&spec).await)).await.ok()
@@ -17,7 +17,7 @@ async fn it_gives_the_formula_the_settings_and_the_sizes() {
     assert!(decision["formula"].as_str().unwrap().contains("1700 B / 2"), "{decision}");
     assert!(
         items(&explanation["settings"])
-            .contains(&json!({"key": MAX_SIZE, "value": "10", "origin": "max_size", "ignored": true}))
+            .contains(&json!({"key": MAX_KEY, "value": "10", "origin": "max_size", "ignored": true}))
     );
     // Hadoop's splits are 850, 550, 100, 100 and 100.
     assert_eq!(

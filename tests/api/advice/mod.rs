@@ -8,8 +8,7 @@ mod warnings;
 
 use serde_json::{Value, json};
 
-const MIN_SIZE: &str = "mapreduce.input.fileinputformat.split.minsize";
-const MAX_SIZE: &str = "mapreduce.input.fileinputformat.split.maxsize";
+const MIN_KEY: &str = "mapreduce.input.fileinputformat.split.minsize";
 
 fn file(path: &str, length: u64) -> Value {
     json!({"path": path, "length": length})

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{MAX_SIZE, MIN_SIZE, file, files};
-use crate::app::{MIB, TestApp, cli, items};
+use super::{MIN_KEY, file, files};
+use crate::app::{MAX_KEY, MIB, TestApp, cli, items};
 
 /// Tunes `spec`, and checks the promise by planning as the manual says to.
 async fn tuned(app: &TestApp, mut spec: Value, tasks: u64) -> Value {
@@ -46,9 +46,9 @@ async fn the_answer_replaces_the_specs_own_settings() {
     let app = TestApp::start();
     let spec = json!({"min_size": "1g", "conf": {"mapred.max.split.size": 5}, "files": [file("/a", 1024 * MIB)]});
     let answer = tuned(&app, spec, 16).await;
-    assert_eq!(answer["conf"], json!({MIN_SIZE: "67108864", MAX_SIZE: "67108864"}));
+    assert_eq!(answer["conf"], json!({MIN_KEY: "67108864", MAX_KEY: "67108864"}));
     assert_eq!(answer["replaces"], json!(["tasks", "min_size", "conf.mapred.max.split.size"]));
-    assert_eq!(answer["flags"], format!("-D {MIN_SIZE}=67108864 -D {MAX_SIZE}=67108864"));
+    assert_eq!(answer["flags"], format!("-D {MIN_KEY}=67108864 -D {MAX_KEY}=67108864"));
 
     for (planner, key, value) in [
         ("spark", "spark.sql.files.maxPartitionNum", 2),

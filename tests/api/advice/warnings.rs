@@ -1,8 +1,8 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{MAX_SIZE, MIN_SIZE, file, files, located};
-use crate::app::{MIB, Reply, TestApp, items, warning_codes};
+use super::{MIN_KEY, file, files, located};
+use crate::app::{MAX_KEY, MIB, Reply, TestApp, items, warning_codes};
 
 async fn summary(app: &TestApp, spec: &Value) -> Value {
     app.post("/v1/plan?limit=0", spec).await.ok()
@@ -58,7 +58,7 @@ async fn skewed_splits() {
 async fn ignored_setting() {
     let (app, input) = (TestApp::start(), files(1, "txt", 1024 * MIB));
     let spec = json!({"planner": "mapred", "max_size": "64m", "files": input});
-    raises(&app, spec, "ignored_setting", &[MAX_SIZE, "mapreduce.job.maps"]).await;
+    raises(&app, spec, "ignored_setting", &[MAX_KEY, "mapreduce.job.maps"]).await;
     raises(
         &app,
         json!({"conf": {"mapred.map.tasks": 50}, "files": input}),
@@ -74,10 +74,10 @@ async fn ignored_setting() {
 async fn misspelt_setting() {
     let (app, input) = (TestApp::start(), files(1, "txt", 1024 * MIB));
     for (typed, meant) in [
-        ("mapreduce.input.fileinputformat.split.maxSize", MAX_SIZE),
-        ("mapreduce.input.fileinputformat.split.min.size", MIN_SIZE),
-        ("mapreduce.input.split.maxsize", MAX_SIZE),
-        ("mapred.max.spilt.size", MAX_SIZE),
+        ("mapreduce.input.fileinputformat.split.maxSize", MAX_KEY),
+        ("mapreduce.input.fileinputformat.split.min.size", MIN_KEY),
+        ("mapreduce.input.split.maxsize", MAX_KEY),
+        ("mapred.max.spilt.size", MAX_KEY),
         ("mapreduce.job.map", "mapreduce.job.maps"),
         ("spark.files.maxPartitionBytes", "spark.sql.files.maxPartitionBytes"),
         ("max_size", "outside `conf`"),
@@ -91,7 +91,7 @@ async fn misspelt_setting() {
 async fn a_pasted_site_file_makes_no_noise() {
     let app = TestApp::start();
     let conf = json!({
-        "mapreduce.job.maps": "2", MIN_SIZE: "0", "mapreduce.input.lineinputformat.linespermap": "1",
+        "mapreduce.job.maps": "2", MIN_KEY: "0", "mapreduce.input.lineinputformat.linespermap": "1",
         "mapreduce.job.max.map": "-1", "mapreduce.job.max.split.locations": "15", "mapreduce.job.reduces": "1",
         "mapreduce.job.tags": "x", "mapreduce.job.name": "x", "mapreduce.job.jar": "x", "mapred.reduce.tasks": "4",
         "dfs.blocksize": "134217728", "ftp.blocksize": "67108864", "kfs.blocksize": "67108864", "fs.s3n.block.size": "1",

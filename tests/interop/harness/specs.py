@@ -7,6 +7,8 @@ from harness import Json
 from harness.topology import Topology, random_topology
 
 KIB = 1 << 10
+RECURSIVE = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
+IGNORE_SUBDIRS = {"mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs": "true"}
 MIB = 1 << 20
 
 MIN_SIZE = "mapreduce.input.fileinputformat.split.minsize"
