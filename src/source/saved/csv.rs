@@ -52,7 +52,7 @@ pub(super) fn read(text: &str, table: &mut Table) -> Result<()> {
     for (number, line) in numbered(text).take_while(|(_, line)| line.as_ptr() != header.as_ptr()) {
         let is_row = line.contains(char::from(columns.separator))
             && columns.reader(line).read_record(&mut record).is_ok()
-            && columns.resembles_row(&record);
+            && columns.resembles_row(&record, line);
         if is_row {
             let fault = "it is a row above the header. Move the header to the top or, if this is a title, remove it";
             return Err(unreadable(number, line, fault));
@@ -69,7 +69,7 @@ pub(super) fn read(text: &str, table: &mut Table) -> Result<()> {
         if record.as_slice().contains(['\r', '\n']) && raw.matches('"').count() % 2 == 1 {
             return Err(fail(offset, UNCLOSED_QUOTE));
         }
-        match columns.row(&record, total) {
+        match columns.row(&record, raw, total) {
             Ok(Line::Row(row)) => {
                 if let Some(offset) = total_at {
                     return Err(fail(
@@ -127,16 +127,16 @@ impl Columns {
     }
 
     /// Whether `record` is a row, perhaps with a damaged size.
-    fn resembles_row(&self, record: &StringRecord) -> bool {
+    fn resembles_row(&self, record: &StringRecord, raw: &str) -> bool {
         let cell = |at: usize| record.get(at).unwrap_or_default().trim();
         let is_path = cell(self.path).contains('/') && !cell(self.path).contains(' ');
-        matches!(self.row(record, 0), Ok(Line::Row(_)))
+        matches!(self.row(record, raw, 0), Ok(Line::Row(_)))
             || is_path && cell(self.sizes[0]).starts_with(|first: char| first.is_ascii_digit())
     }
 
-    /// `total` is the sum of the sizes above.
-    fn row(&self, record: &StringRecord, total: u64) -> Result<Line, &'static str> {
-        let cell = |at: usize| unpadded(record.get(at).unwrap_or_default());
+    /// `raw` is the record as written, and `total` the sum of the sizes above.
+    fn row(&self, record: &StringRecord, raw: &str, total: u64) -> Result<Line, &'static str> {
+        let cell = |at: usize| unpadded(record.get(at).unwrap_or_default(), raw);
         let is_filled = |cell: &str| !cell.trim().is_empty();
         let path = cell(self.path);
         let size = self.size(cell(self.sizes[0]).trim());
@@ -210,9 +210,14 @@ impl Columns {
     }
 }
 
-/// In `a, "b"` the reader leaves the second cell its space and its quotes.
-fn unpadded(cell: &str) -> &str {
+/// Spaces at a cell's start are padding, unless `raw` has them inside quotes and a name can start with them.
+fn unpadded<'a>(cell: &'a str, raw: &str) -> &'a str {
     let trimmed = cell.trim_start();
-    let unquoted = trimmed.trim_end().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    unquoted.filter(|_| trimmed.len() < cell.len()).unwrap_or(trimmed)
+    let is_absolute = || trimmed.starts_with('/') || trimmed.contains("://");
+    let is_quoted = || raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    if trimmed.len() == cell.len() || is_quoted() && !is_absolute() {
+        return cell;
+    }
+    // In `a, "b"` the reader leaves the second cell its space and its quotes.
+    trimmed.trim_end().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(trimmed)
 }

@@ -198,6 +198,22 @@ fn tables_read_the_same_however_they_were_exported() {
 }
 
 #[test]
+fn a_quoted_key_keeps_its_leading_spaces() {
+    let rows = [
+        (r#"1," a.txt""#, " a.txt 1"),
+        (r#"1, " a.txt""#, " a.txt 1"),
+        (r#"" 1","  5"" nail""#, "  5\" nail 1"),
+        (r#""1", a.txt"#, "a.txt 1"),
+        (r#"1," /logs/a.txt""#, "/logs/a.txt 1"),
+        (r#"1," s3a://b/a.txt""#, "s3a://b/a.txt 1"),
+    ];
+    for (row, file) in rows {
+        assert_eq!(files(Csv, &format!("size,key\n{row}\n")), [file], "{row}");
+    }
+    assert_eq!(files(S3Ls, "2026-03-01 09:30:00          1  a.txt"), [" a.txt 1"]);
+}
+
+#[test]
 fn ambiguous_tables_are_refused() {
     let rows =
         ["a,1.500", "a,1.5", "a,1.23E+09", "a,1,234", "a,b.txt,12", "\"a,1\nb,2", "a", ",7", "total,7", "sum,100"];
