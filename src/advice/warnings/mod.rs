@@ -11,10 +11,11 @@ use crate::spec::Job;
 type Check = fn(&Job, &Plan) -> Option<Warning>;
 
 /// Those that fail or corrupt a job come first.
-const CHECKS: [Check; 11] = [
+const CHECKS: [Check; 12] = [
     splits::metainfo_too_large,
     files::compressed_file_cut,
     files::duplicate_file,
+    settings::ignored_delimiter,
     files::unsplittable_file,
     files::many_small_files,
     splits::skewed_splits,

@@ -4,6 +4,7 @@
 use crate::conf::{Key, keys};
 use crate::model::{MAX_SIZE, Plan, Setting, Warning, human_size, quoted};
 use crate::planner::PlannerKind;
+use crate::records::Format;
 use crate::spec::Job;
 
 /// The most keys that one warning names.
@@ -49,6 +50,19 @@ pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
         ignored.join(" and ")
     );
     Some(Warning::new("ignored_setting", message))
+}
+
+/// The job's own reader would end records elsewhere, so ranges of whole lines can cut them.
+pub(super) fn ignored_delimiter(job: &Job, _: &Plan) -> Option<Warning> {
+    const NAME: &str = "textinputformat.record.delimiter";
+    job.records.as_ref().filter(|records| records.format == Format::Lines)?;
+    let (name, value) = job.conf.entries().find(|(name, value)| name.ends_with(NAME) && !value.is_empty())?;
+    let message = format!(
+        "{} is {}, but the ranges were aligned to lines, so they may cut such records. Use the `delimited` record format with that delimiter, or remove the key.",
+        quoted(name),
+        quoted(value)
+    );
+    Some(Warning::new("ignored_delimiter", message))
 }
 
 pub(super) fn misspelt_setting(job: &Job, _: &Plan) -> Option<Warning> {

@@ -103,6 +103,20 @@ async fn a_pasted_site_file_makes_no_noise() {
 }
 
 #[tokio::test]
+async fn ignored_delimiter() {
+    let (app, key) = (TestApp::start(), "textinputformat.record.delimiter");
+    let (inputs, lines) = ([app.write("file", "a\nb++c++")], json!({"format": "lines"}));
+    for key in [key, &format!("spark.hadoop.{key}")] {
+        let spec = json!({"inputs": inputs, "records": lines, "conf": {key: "++"}});
+        raises(&app, spec, "ignored_delimiter", &[key, "++", "`delimited`"]).await;
+    }
+    let delimited = json!({"format": "delimited", "delimiter": "++"});
+    is_healthy(&app, json!({"inputs": inputs, "records": delimited, "conf": {key: "++"}})).await;
+    is_healthy(&app, json!({"inputs": inputs, "records": lines})).await;
+    is_healthy(&app, json!({"inputs": inputs, "conf": {key: "++"}})).await;
+}
+
+#[tokio::test]
 async fn min_above_max() {
     let (app, input) = (TestApp::start(), files(1, "txt", 1024 * MIB));
     raises(
