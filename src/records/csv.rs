@@ -3,9 +3,10 @@
 //! A quote opens a field only as the field's first byte: in `5" nail` it is plain text. Straight
 //! after a closing quote it opens the field again, which is what a doubled quote amounts to.
 
-use memchr::{memchr, memchr2, memchr3};
+use memchr::{memchr2, memchr3};
 
 use super::CsvDialect;
+use super::quotes::Quotes;
 use super::scanner::Lines;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -69,13 +70,14 @@ impl Csv {
     fn scan<const STOP_AT_ROW: bool>(&mut self, bytes: &[u8]) -> Option<usize> {
         let CsvDialect { separator, quote, escape } = self.dialect;
         let ends_field = |byte: u8| byte == separator || byte == b'\n' || byte == b'\r';
-        let mut at = 0;
+        let (mut at, mut quotes) = (0, Quotes::new(quote, bytes));
         while let Some(rest) = bytes.get(at..).filter(|rest| !rest.is_empty()) {
             match self.state {
                 State::Top { mark_seen } => at += self.leave_top(rest[0], self.consumed + at as u64, mark_seen),
                 State::Escaped => (at, self.state) = (at + 1, State::Quoted),
                 State::Quoted => {
-                    let found = escape.map_or_else(|| memchr(quote, rest), |escape| memchr2(quote, escape, rest))?;
+                    let found =
+                        escape.map_or_else(|| quotes.distance_from(at), |escape| memchr2(quote, escape, rest))?;
                     self.state = if rest[found] == quote { State::Unquoted { may_open: true } } else { State::Escaped };
                     at += found + 1;
                     self.closed_at = Some(self.consumed + at as u64);
@@ -87,7 +89,7 @@ impl Csv {
                 }
                 State::Unquoted { may_open } => {
                     let Some(found) =
-                        (if STOP_AT_ROW { memchr3(quote, b'\n', b'\r', rest) } else { memchr(quote, rest) })
+                        (if STOP_AT_ROW { memchr3(quote, b'\n', b'\r', rest) } else { quotes.distance_from(at) })
                     else {
                         self.state = State::Unquoted { may_open: ends_field(rest[rest.len() - 1]) };
                         return None;

@@ -12,6 +12,7 @@ mod csv;
 mod cuts;
 mod data;
 mod groups;
+mod quotes;
 mod scanner;
 #[cfg(test)]
 mod tests;

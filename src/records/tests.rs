@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::quotes::Quotes;
 use super::scanner::Scanner;
 use super::walk::{Fault, Walk};
 use super::window::Window;
@@ -74,6 +75,33 @@ proptest! {
     #[test]
     fn delimiters_that_overlap_themselves(data in text_of(b"++x", 0..70), delimiter in text_of(b"++x", 1..5), chunk in 1..80_usize) {
         check_against(&boundaries(&data, &[&delimiter]), &Format::Delimited(delimiter.clone()), &data, chunk);
+    }
+
+    #[test]
+    fn quotes_are_found_near_and_far(gaps in prop::collection::vec(prop_oneof![0..4_usize, 0..150_usize], 0..20), step in 1..70_usize) {
+        let data = gaps.iter().map(|&gap| vec![b'a'; gap]).collect::<Vec<_>>().join(&b'"');
+        let mut quotes = Quotes::new(b'"', &data);
+        for at in (0..=data.len()).step_by(step) {
+            prop_assert_eq!(quotes.distance_from(at), data[at..].iter().position(|&byte| byte == b'"'), "at {}", at);
+        }
+    }
+
+    #[test]
+    fn csv_cuts_far_apart_move_to_the_csv_crates_next_row(body in text_of(b"aaaaaa,,\"\"\n", 0..900), size in 65..400_usize, chunk in 64..1000_usize) {
+        // This ending closes an open quote, and is plain text otherwise.
+        let data = [b"a", &body[..], b"a\"\n"].concat();
+        let mut reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(&data[..]);
+        let mut ends = Vec::new();
+        while reader.read_byte_record(&mut csv::ByteRecord::new()).unwrap() {
+            ends.push(reader.position().byte());
+            // The crate passes over blank lines, and each is a boundary here.
+            while let Some(&end) = ends.last() && data.get(end as usize) == Some(&b'\n') {
+                ends.push(end + 1);
+            }
+        }
+        let cuts = cuts_every(size, &data);
+        let expected = cuts.iter().map(|&cut| ends[ends.partition_point(|&end| end <= cut)]).collect();
+        prop_assert_eq!(walk(&Format::Csv(CSV), &data, cuts, chunk, u64::MAX), Ok(expected));
     }
 
     #[test]
