@@ -3,9 +3,10 @@
 
 use std::sync::{Arc, LazyLock};
 
+use crate::context::{JobContext, Limits};
 use crate::jobs::encoding;
 use crate::manifest::{self, Format, Page, StagingFile};
-use crate::model::{Limits, MAX_SIZE, Order, Plan, Watch, human_size, parse_size};
+use crate::model::{MAX_SIZE, Order, Plan, human_size, parse_size};
 use crate::source::{Input, Storage, StorageConfig, escape_glob};
 use crate::spec::Spec;
 
@@ -40,14 +41,15 @@ pub fn spec(text: &str) {
     let Ok(spec) = Spec::parse(text, &LIMITS) else { return };
     let storage = Storage::restricted(&[], StorageConfig::default()).unwrap();
     if spec.check_access(&storage).is_ok()
-        && let Ok(plan) = RUNTIME.block_on(crate::pipeline::run(spec, &storage, &Arc::new(Watch::new(LIMITS, None))))
+        && let Ok(plan) =
+            RUNTIME.block_on(crate::pipeline::run(spec, &storage, &Arc::new(JobContext::new(LIMITS, None))))
     {
         serve(encoding::decode(&encoding::encode(&plan).unwrap()).unwrap());
     }
 }
 
 pub fn stored_plan(bytes: &[u8]) {
-    // The checksum is mended, or nothing would get past it.
+    // The checksum is fixed, or nothing would get past it.
     if let Ok(plan) = encoding::decode(&encoding::seal(bytes.into())) {
         serve(plan);
     }

@@ -30,6 +30,8 @@ fn table(title: &str, columns: &[&str]) {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    #[expect(deprecated, reason = "ring builds in a fraction of aws-lc's time")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wanted = |section: &str| chosen.is_empty() || chosen.iter().any(|word| word == section);
     if wanted("hadoop") {

@@ -9,6 +9,11 @@ use reqwest::RequestBuilder;
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// This checkout's build, unless `SPLITPLAN_BIN` names another.
+pub(crate) fn binary() -> String {
+    std::env::var("SPLITPLAN_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_splitplan").into())
+}
+
 pub(crate) struct Server {
     pub(crate) url: String,
     client: reqwest::Client,
@@ -23,10 +28,14 @@ impl Server {
 
     /// `setup` is a shell command that runs first, such as a `ulimit`.
     pub(crate) fn start_after(setup: &str, flags: &[&str]) -> Self {
+        Self::start_binary(&binary(), setup, flags)
+    }
+
+    pub(crate) fn start_binary(binary: &str, setup: &str, flags: &[&str]) -> Self {
         // Not in /tmp, which can be memory, where a durable write costs nothing.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", &format!("{setup} && exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_splitplan")]);
+        command.args(["-c", &format!("{setup} && exec \"$0\" \"$@\""), binary]);
         command
             .args(["serve", "--listen", "127.0.0.1:0", "--allow"])
             .arg(folder.path())

@@ -11,7 +11,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::model::{Code, Error, Layout, NameId, Order, Plan, Replica, Result, Run, Watch, human_size, quoted};
+use crate::context::JobContext;
+use crate::model::{Code, Error, Layout, NameId, Order, Plan, Replica, Result, Run, human_size, quoted};
 use crate::spec::{body_text, from_json};
 
 const MAX_TASKS: u64 = 1_000_000;
@@ -185,7 +186,7 @@ fn take(queue: &mut Queue, waiting: &mut [Run]) -> Option<u64> {
 }
 
 /// The plan's runs, longest first, each with the hosts that the MRAppMaster would be told.
-fn waiting_runs<'a>(plan: &'a Plan, cluster: &Cluster, watch: &Watch) -> Result<Vec<Run<'a>>> {
+fn waiting_runs<'a>(plan: &'a Plan, cluster: &Cluster, context: &JobContext) -> Result<Vec<Run<'a>>> {
     let tasks = plan.splits.count();
     let cap = plan.staging.as_ref().map_or(usize::MAX, |staging| staging.max_locations as usize);
     let preferences: u64 = plan.splits.unnumbered_runs().map(|run| run.hosts.len().min(cap) as u64).sum();
@@ -196,7 +197,7 @@ fn waiting_runs<'a>(plan: &'a Plan, cluster: &Cluster, watch: &Watch) -> Result<
         return Err(Error::new(Code::TooManySplits, detail));
     }
     let longest_name = cluster.hosts.iter().map(|host| host.name.len() as u64).max().unwrap_or(0);
-    watch.reserve(tasks * (BYTES_PER_TASK + longest_name) + preferences * 2 * size_of::<u32>() as u64)?;
+    context.reserve(tasks * (BYTES_PER_TASK + longest_name) + preferences * 2 * size_of::<u32>() as u64)?;
     let mut runs: Vec<_> = plan.splits.runs(Order::Task, 0).collect();
     for run in &mut runs {
         run.hosts = &run.hosts[..run.hosts.len().min(cap)];
@@ -205,8 +206,8 @@ fn waiting_runs<'a>(plan: &'a Plan, cluster: &Cluster, watch: &Watch) -> Result<
     Ok(runs)
 }
 
-pub(crate) fn schedule<'a>(plan: &Plan, cluster: &'a Cluster, watch: &Watch) -> Result<Schedule<'a>> {
-    let mut waiting = waiting_runs(plan, cluster, watch)?;
+pub(crate) fn schedule<'a>(plan: &Plan, cluster: &'a Cluster, context: &JobContext) -> Result<Schedule<'a>> {
+    let mut waiting = waiting_runs(plan, cluster, context)?;
     let Topology { racks, places } = Topology::new(plan, cluster);
     let (mut by_host, mut by_rack) = (vec![Queue::new(); racks.len()], vec![Queue::new(); racks.len()]);
     let mut anywhere: Queue = (0..waiting.len() as u32).collect();
@@ -228,7 +229,7 @@ pub(crate) fn schedule<'a>(plan: &Plan, cluster: &'a Cluster, watch: &Watch) -> 
 
     let (mut tasks, mut wave) = (Vec::with_capacity(plan.splits.count() as usize), 0);
     while (tasks.len() as u64) < plan.splits.count() {
-        watch.check()?;
+        context.check()?;
         wave += 1;
         let mut free = slots.clone();
         for locality in [TaskLocality::Host, TaskLocality::Rack, TaskLocality::Other] {

@@ -40,7 +40,7 @@ enum Command {
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    /// The message names the cause and the cure.
+    /// The message names the cause and the fix.
     #[error("{0}")]
     Message(String),
     #[error("The output could not be written: {0}. Check where it goes.")]

@@ -24,7 +24,7 @@ pub(super) struct OutputArgs {
     /// By task number, or as getSplits returns them
     #[arg(long, value_enum, default_value_t)]
     order: Order,
-    /// How many splits to pass over
+    /// How many splits to skip
     #[arg(long, value_name = "N", default_value_t = 0)]
     offset: u64,
     /// How many splits to print [default: 100 in a table, else all]
@@ -58,7 +58,7 @@ impl OutputArgs {
 }
 
 pub(super) fn warning_line(Warning { code, message, .. }: &Warning) -> String {
-    format!("warning: {} [{code}]", printable(message))
+    format!("warning: {} [{}]", printable(message), code.name())
 }
 
 /// A message on standard error, where a failure to write has nowhere to be told.

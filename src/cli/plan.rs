@@ -9,8 +9,9 @@ use super::explain::{self, AdviceArgs};
 use super::job::JobArgs;
 use super::output::{OutputArgs, OutputFormat};
 use super::{Outcome, table};
+use crate::context::{JobContext, Limits};
 use crate::manifest::{self, StagingFile};
-use crate::model::{Limits, Plan, Result, Watch};
+use crate::model::{Plan, Result};
 use crate::pipeline;
 use crate::source::{Storage, StorageConfig};
 
@@ -49,7 +50,7 @@ impl Setup {
 pub(super) async fn run(Args { job, output, advice, staging, setup }: Args) -> Outcome {
     let spec = job.spec(&setup.limits)?;
     let storage = Storage::unrestricted(setup.storage_config()?);
-    let plan = Arc::new(pipeline::run(spec, &storage, &Arc::new(Watch::new(setup.limits, None))).await?);
+    let plan = Arc::new(pipeline::run(spec, &storage, &Arc::new(JobContext::new(setup.limits, None))).await?);
     if let Some(folder) = staging {
         write_staging(&plan, &folder)?;
     }

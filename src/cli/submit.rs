@@ -11,8 +11,9 @@ use super::client::{Client, ServerArgs};
 use super::job::JobArgs;
 use super::output::{OutputArgs, OutputFormat, note};
 use super::{Outcome, table};
+use crate::context::{Counters, Phase};
 use crate::jobs::Status;
-use crate::model::{Counters, Error, Phase, human_size};
+use crate::model::{Error, human_size};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

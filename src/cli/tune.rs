@@ -8,7 +8,8 @@ use super::job::JobArgs;
 use super::output::warning_line;
 use super::plan::Setup;
 use crate::advice::Tuned;
-use crate::model::{Watch, counted, printable};
+use crate::context::JobContext;
+use crate::model::{counted, printable};
 use crate::pipeline;
 use crate::source::Storage;
 
@@ -36,7 +37,7 @@ pub(super) struct Args {
 pub(super) async fn run(Args { job, format, setup }: Args) -> Outcome {
     let spec = job.spec(&setup.limits)?;
     let storage = Storage::unrestricted(setup.storage_config()?);
-    let tuned = pipeline::tune(spec, &storage, &Arc::new(Watch::new(setup.limits, None))).await?;
+    let tuned = pipeline::tune(spec, &storage, &Arc::new(JobContext::new(setup.limits, None))).await?;
     let text = match format {
         TuneFormat::Table => lines(&tuned).join("\n"),
         TuneFormat::Json => serde_json::to_string(&tuned).map_err(io::Error::from)?,

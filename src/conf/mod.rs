@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 pub(crate) use self::keys::{Key, Kind};
 pub(crate) use self::secrets::is_secret;
 pub(crate) use self::site::SiteFiles;
-use crate::model::{Error, Result, Setting, Warning, quoted};
+use crate::model::{Error, Result, Setting, Warning, WarningCode, quoted};
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -128,7 +128,7 @@ impl Conf {
         let (name, typed, effective) = (key.name, quoted(&text), self.effective(key)?);
         match key.kind {
             Kind::Flag if read_flag(&text).is_none() => Some(Warning::new(
-                "unreadable_flag",
+                WarningCode::UnreadableFlag,
                 format!(
                     "{name} is {typed}, which is neither true nor false, so it counts as {effective}. Write true or false."
                 ),
@@ -137,7 +137,7 @@ impl Conf {
                 if self.number(key).is_ok() && !number::engine_reads(key.kind, &text) =>
             {
                 Some(Warning::new(
-                    "size_not_portable",
+                    WarningCode::SizeNotPortable,
                     format!(
                         "{name} is {typed}. splitplan reads that as {effective} bytes, but the engine throws on it. In the real job, write {effective}."
                     ),

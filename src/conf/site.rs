@@ -43,7 +43,7 @@ pub(crate) struct SiteFiles {
 }
 
 impl SiteFiles {
-    /// The error names the cause and the cure.
+    /// The error names the cause and the fix.
     pub(crate) fn add(&mut self, file: &str, xml: &str) -> Result<(), String> {
         const SHAPE: &str = "A site file is one <configuration> that holds <property> elements, each with a <name> and a <value>; pass an included file with its own --conf";
         check_one_root(xml).map_err(|fault| format!("{fault}. {SHAPE}"))?;

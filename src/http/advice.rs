@@ -10,12 +10,14 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
-use super::extract::{Path, Upload};
+use super::extract::Path;
 use super::jobs::JobPath;
 use super::signed::Signature;
+use super::upload::Upload;
 use crate::advice::{self, Cluster, Explanation, Schedule, Tuned};
-use crate::model::{Error, Result, Watch};
-use crate::pipeline::{self, blocking};
+use crate::context::{JobContext, blocking};
+use crate::model::{Error, Result};
+use crate::pipeline::{self};
 use crate::spec::JobSpec;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -39,8 +41,8 @@ pub(super) fn routes() -> OpenApiRouter<App> {
     ),
 )]
 async fn tune_job(State(app): State<App>, upload: Upload) -> Result<Json<Tuned>> {
-    let (spec, watch) = upload.spec(&app).await?;
-    pipeline::tune(spec, &app.jobs.storage, &watch).await.map(Json)
+    let (spec, context) = upload.spec(&app).await?;
+    pipeline::tune(spec, &app.jobs.storage, &context).await.map(Json)
 }
 
 /// Explain a job's plan
@@ -51,7 +53,7 @@ async fn tune_job(State(app): State<App>, upload: Upload) -> Result<Json<Tuned>>
 ))]
 async fn explain_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Json<Explanation>> {
     let held = app.jobs.plan(id).await?;
-    blocking(&app.jobs.watch(), move |_| Ok(Json(advice::explain(&held.plan)))).await
+    blocking(&app.jobs.context(), move |_| Ok(Json(advice::explain(&held.plan)))).await
 }
 
 /// Draw a job's plan
@@ -63,7 +65,7 @@ async fn explain_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>
 ))]
 async fn get_report(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
     let held = app.jobs.plan(id).await?;
-    let page = blocking(&app.jobs.watch(), move |_| Ok(advice::report(&held.plan))).await?;
+    let page = blocking(&app.jobs.context(), move |_| Ok(advice::report(&held.plan))).await?;
     let policy = format!("{}; frame-ancestors 'none'", advice::content_security_policy());
     Ok((
         [(CONTENT_SECURITY_POLICY, &*policy), (REFERRER_POLICY, "no-referrer"), (CACHE_CONTROL, "no-store")],
@@ -85,22 +87,22 @@ async fn get_report(State(app): State<App>, Path(JobPath { id }): Path<JobPath>)
 async fn schedule_job(
     State(app): State<App>,
     Path(JobPath { id }): Path<JobPath>,
-    Upload { body, watch }: Upload,
+    Upload { body, context }: Upload,
 ) -> Result<Response> {
     let held = app.jobs.plan(id).await?;
-    let json = blocking(&watch, move |watch| {
-        serde_json::to_vec(&advice::schedule(&held.plan, &Cluster::parse(&body)?, watch)?).map_err(Error::internal)
+    let json = blocking(&context, move |context| {
+        serde_json::to_vec(&advice::schedule(&held.plan, &Cluster::parse(&body)?, context)?).map_err(Error::internal)
     })
     .await?;
     // The answer can be large, so it counts against the memory budget until it is sent.
-    watch.release_all_but(json.len() as u64);
-    Ok(([(CONTENT_TYPE, "application/json")], bytes::Bytes::from_owner(Counted { json, _memory: watch }))
+    context.release_all_but(json.len() as u64);
+    Ok(([(CONTENT_TYPE, "application/json")], bytes::Bytes::from_owner(Counted { json, _memory: context }))
         .into_response())
 }
 
 struct Counted {
     json: Vec<u8>,
-    _memory: Arc<Watch>,
+    _memory: Arc<JobContext>,
 }
 
 impl AsRef<[u8]> for Counted {

@@ -15,7 +15,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::extract::{Path, Query, Upload};
+use super::extract::{Path, Query};
+use super::upload::Upload;
 use super::{App, Server, signed};
 use crate::jobs::{self, Status};
 use crate::model::{Code, Error, Result};
@@ -91,7 +92,7 @@ async fn submit_job(State(app): State<App>, headers: HeaderMap, upload: Upload) 
         })
     };
     let key = headers.get("idempotency-key").map(read_key).transpose()?;
-    let status = app.jobs.submit(upload.body, key, upload.watch).await?;
+    let status = app.jobs.submit(upload.body, key, upload.context).await?;
     Ok((StatusCode::ACCEPTED, [(LOCATION, format!("/v1/jobs/{}", status.id))], status_response(&app, &status))
         .into_response())
 }
@@ -103,7 +104,7 @@ struct ListQuery {
     /// Only jobs in this state.
     #[param(inline)]
     state: Option<jobs::State>,
-    /// How many jobs to pass over.
+    /// How many jobs to skip.
     offset: Option<u64>,
     /// How many to give: 100 by default, and never more than 1,000.
     limit: Option<u64>,

@@ -13,6 +13,7 @@ mod problem;
 mod signed;
 mod splits;
 mod stream;
+mod upload;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

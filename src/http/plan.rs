@@ -12,8 +12,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
-use super::extract::{Query, Upload};
+use super::extract::Query;
 use super::splits::{ManifestQuery, manifest_response};
+use super::upload::Upload;
 use crate::jobs::HeldPlan;
 use crate::manifest::Manifest;
 use crate::model::Result;
@@ -40,10 +41,10 @@ async fn plan_job(
     headers: HeaderMap,
     upload: Upload,
 ) -> Result<Response> {
-    let (spec, watch) = upload.spec(&app).await?;
-    let plan = pipeline::run(spec, &app.jobs.storage, &watch).await?;
-    watch.release_all_but(plan.heap_bytes() as u64);
-    manifest_response(&app, HeldPlan { plan: Arc::new(plan), memory: watch }, &query, &headers)
+    let (spec, context) = upload.spec(&app).await?;
+    let plan = pipeline::run(spec, &app.jobs.storage, &context).await?;
+    context.release_all_but(plan.heap_bytes() as u64);
+    manifest_response(&app, HeldPlan { plan: Arc::new(plan), memory: context }, &query, &headers)
 }
 
 /// The planners.

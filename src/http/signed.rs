@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use axum::http::Uri;
 use chrono::Utc;
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use serde::Deserialize;
 use sha2::Sha256;
 use utoipa::IntoParams;

@@ -13,10 +13,10 @@ use uuid::Uuid;
 use super::extract::{Path, Query};
 use super::jobs::JobPath;
 use super::{App, Server, stream};
+use crate::content;
 use crate::jobs::HeldPlan;
 use crate::manifest::{self, Format, Manifest, Page, SplitEntry, StagingFile};
 use crate::model::{Order, Result};
-use crate::records;
 
 const OCTET_STREAM: &str = "application/octet-stream";
 
@@ -35,7 +35,7 @@ pub(super) struct ManifestQuery {
     /// `task` (the default) is by task number. `planned` is as `getSplits` returns them; each split keeps its `index`.
     #[param(inline)]
     order: Option<Order>,
-    /// How many splits to pass over.
+    /// How many splits to skip.
     offset: Option<u64>,
     /// How many to give. Without it all of them stream; 0 gives the summary alone.
     limit: Option<u64>,
@@ -168,7 +168,7 @@ async fn get_range_data(
 ) -> Result<Response> {
     let held = app.jobs.plan(id).await?;
     let (length, bytes) =
-        records::read_range(&held.plan, index, n, query.header.unwrap_or(false), &app.jobs.storage).await?;
+        content::read_range(&held.plan, index, n, query.header.unwrap_or(false), &app.jobs.storage).await?;
     let body = stream::passed_on(&app, length, bytes)?;
     Ok(([(CONTENT_TYPE, OCTET_STREAM)], [(CONTENT_LENGTH, length)], body).into_response())
 }

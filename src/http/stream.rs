@@ -71,6 +71,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_body_that_breaks_off_is_an_error_to_the_client() {
+        #[expect(deprecated, reason = "ring builds in a fraction of aws-lc's time")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let breaking = || -> Chunks {
             Box::new((0..3).map(|chunk| if chunk < 2 { b"{}\n".repeat(CHUNK_BYTES) } else { panic!("injected") }))
         };

@@ -10,8 +10,8 @@ const TRIVIAL_PER_WORKER: usize = 32;
 /// After this many deaths a job runs apart from others like it, so that a culprit takes none along.
 const SUSPECT_AFTER: u32 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
-#[sqlx(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum Lane {
     Trivial,
     /// A small inline spec whose planner holds every range.

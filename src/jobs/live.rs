@@ -6,12 +6,12 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::status::Status;
-use crate::model::Watch;
+use crate::context::JobContext;
 
 pub(super) struct Live {
     pub(super) status: watch::Sender<Status>,
     pub(super) kill: CancellationToken,
-    progress: Mutex<Option<Arc<Watch>>>,
+    progress: Mutex<Option<Arc<JobContext>>>,
 }
 
 impl Live {
@@ -23,9 +23,9 @@ impl Live {
         })
     }
 
-    /// Shows `watch`'s progress from now on; `None` freezes the last, and lets go of its memory.
-    pub(super) fn follow(&self, watch: Option<Arc<Watch>>) {
-        let last = std::mem::replace(&mut *self.progress.lock().expect("held only to copy"), watch);
+    /// Shows `context`'s progress from now on; `None` freezes the last, and lets go of its memory.
+    pub(super) fn follow(&self, context: Option<Arc<JobContext>>) {
+        let last = std::mem::replace(&mut *self.progress.lock().expect("held only to copy"), context);
         if let Some(last) = last {
             last.cancel();
             self.status.send_modify(|status| (status.phase, status.counters) = (last.phase(), last.counters()));
@@ -34,8 +34,8 @@ impl Live {
 
     pub(super) fn snapshot(&self) -> Status {
         let mut status = self.status.borrow().clone();
-        if let Some(watch) = self.progress.lock().expect("held only to copy").as_ref().filter(|_| !status.complete) {
-            (status.phase, status.counters) = (watch.phase(), watch.counters());
+        if let Some(context) = self.progress.lock().expect("held only to copy").as_ref().filter(|_| !status.complete) {
+            (status.phase, status.counters) = (context.phase(), context.counters());
         }
         status
     }

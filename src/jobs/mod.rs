@@ -34,7 +34,8 @@ pub(crate) use self::plans::HeldPlan;
 use self::plans::Plans;
 pub(crate) use self::status::{State, Status};
 use self::store::{Store, Unfinished, Write};
-use crate::model::{Code, Error, Limits, MemoryBudget, Plan, Result, Watch, parse_size};
+use crate::context::{JobContext, Limits, MemoryBudget};
+use crate::model::{Code, Error, Plan, Result, parse_size};
 use crate::source::Storage;
 use crate::spec::Spec;
 
@@ -68,7 +69,7 @@ pub(crate) struct JobSettings {
 }
 
 /// [`crate::pipeline::run`], or a stand-in that injects a fault.
-type Planning = for<'a> fn(Spec, &'a Storage, &'a Arc<Watch>) -> BoxFuture<'a, Result<Plan>>;
+type Planning = for<'a> fn(Spec, &'a Storage, &'a Arc<JobContext>) -> BoxFuture<'a, Result<Plan>>;
 
 pub(crate) struct Jobs {
     pub(crate) storage: Storage,
@@ -98,8 +99,8 @@ fn not_found(id: Uuid) -> Error {
 impl Jobs {
     /// Opens the store, and takes up the jobs that an earlier server left unfinished.
     pub(crate) async fn open(settings: JobSettings, limits: Limits, storage: Storage) -> Result<Arc<Self>, String> {
-        Self::open_with(settings, limits, storage, |spec, storage, watch| {
-            Box::pin(crate::pipeline::run(spec, storage, watch))
+        Self::open_with(settings, limits, storage, |spec, storage, context| {
+            Box::pin(crate::pipeline::run(spec, storage, context))
         })
         .await
     }
@@ -157,9 +158,9 @@ impl Jobs {
         self.store.close().await;
     }
 
-    /// A watch for one request's work, under this server's limits and memory budget.
-    pub(crate) fn watch(&self) -> Arc<Watch> {
-        Arc::new(Watch::new(self.limits, Some(self.memory.reservation())))
+    /// A context for one request's work, under this server's limits and memory budget.
+    pub(crate) fn context(&self) -> Arc<JobContext> {
+        Arc::new(JobContext::new(self.limits, Some(self.memory.reservation())))
     }
 
     fn live_jobs(&self) -> MutexGuard<'_, HashMap<Uuid, Arc<Live>>> {
@@ -261,14 +262,11 @@ impl Jobs {
         if status.successful {
             return self.plans.get(id, &self.store).await;
         }
-        let cure = status
+        let fix = status
             .error
             .as_ref()
             .map_or_else(|| format!("Wait for it with GET /v1/jobs/{id}?wait=30."), |problem| problem.detail.clone());
-        Err(Error::new(
-            Code::JobNotSucceeded,
-            format!("Job {id} is {}, so it has no plan. {cure}", status.state.name()),
-        ))
+        Err(Error::new(Code::JobNotSucceeded, format!("Job {id} is {}, so it has no plan. {fix}", status.state.name())))
     }
 
     /// Whether a job could be accepted now.

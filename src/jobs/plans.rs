@@ -8,7 +8,8 @@ use uuid::Uuid;
 
 use super::encoding;
 use super::store::{Kind, Store};
-use crate::model::{Code, Error, MemoryBudget, Plan, Result};
+use crate::context::MemoryBudget;
+use crate::model::{Code, Error, Plan, Result};
 
 /// The stored bytes and the plan decoded from them, at their peak.
 const MEMORY_PER_STORED_BYTE: u64 = 4;

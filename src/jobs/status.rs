@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::model::{Code, Counters, Error, Phase, Problem, Summary, Warning};
+use crate::context::{Counters, Phase};
+use crate::model::{Code, Error, Problem, Summary, Warning};
 
 const POLL_INTERVAL_MS: u64 = 1000;
 
 /// `PREP` is waiting for a worker. `SUCCEEDED`, `FAILED` and `KILLED` are final.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "UPPERCASE")]
-#[sqlx(rename_all = "UPPERCASE")]
 #[schema(as = JobState)]
 pub(crate) enum State {
     Prep,

@@ -12,7 +12,8 @@ use super::lanes::Lane;
 use super::live::Live;
 use super::status::{Status, now};
 use super::store::{NewJob, Unfinished, Write};
-use crate::model::{Code, Error, Result, Watch};
+use crate::context::{JobContext, compute};
+use crate::model::{Code, Error, Result};
 use crate::{pipeline, spec};
 
 impl Jobs {
@@ -21,13 +22,13 @@ impl Jobs {
         self: &Arc<Self>,
         body: Bytes,
         key: Option<String>,
-        watch: Arc<Watch>,
+        context: Arc<JobContext>,
     ) -> Result<Arc<Status>> {
-        let spec = pipeline::parse(body.clone(), &watch).await?;
+        let spec = pipeline::parse(body.clone(), &context).await?;
         spec.check_access(&self.storage)?;
         let (lane, name, has_secrets) = (Lane::of(&spec), spec.job.name.clone(), spec.job.conf.had_secrets());
         drop(spec);
-        let (spec, key) = pipeline::compute(pipeline::is_small(&body), &watch, move |_| {
+        let (spec, key) = compute(pipeline::is_small(&body), &context, move |_| {
             let spec = if has_secrets { Bytes::from(spec::redact(&spec::body_text(&body)?)?) } else { body };
             let key = key.map(|key| (key, hex::encode(Sha256::digest(&spec))));
             Ok((spec, key))
@@ -38,10 +39,10 @@ impl Jobs {
         }
         let job = NewJob { id: Uuid::now_v7(), name, lane, key, submitted_at: now(), spec };
         // On its own task, so that a client who hangs up cannot leave a stored job unqueued.
-        self.tasks.spawn(self.clone().enqueue(job, watch).in_current_span()).await?
+        self.tasks.spawn(self.clone().enqueue(job, context).in_current_span()).await?
     }
 
-    async fn enqueue(self: Arc<Self>, job: NewJob, _memory: Arc<Watch>) -> Result<Arc<Status>> {
+    async fn enqueue(self: Arc<Self>, job: NewJob, _memory: Arc<JobContext>) -> Result<Arc<Status>> {
         let (id, key) = (job.id, job.key.clone());
         let status = Status::queued(id, job.name.clone(), job.submitted_at);
         let queued =

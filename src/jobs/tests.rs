@@ -20,14 +20,14 @@ fn storage() -> Storage {
 async fn a_panic_fails_one_job_and_hides_its_cause() {
     let folder = tempfile::tempdir().unwrap();
     let flags = Flags::parse_from(["test", "--workers", "1", "--data-dir", folder.path().to_str().unwrap()]);
-    let planning: Planning = |spec, storage, watch| match spec.job.name.as_deref() {
+    let planning: Planning = |spec, storage, context| match spec.job.name.as_deref() {
         Some("async") => Box::pin(async { panic!("injected") }),
-        Some("blocking") => Box::pin(crate::pipeline::blocking(watch, |_| panic!("injected"))),
-        _ => Box::pin(crate::pipeline::run(spec, storage, watch)),
+        Some("blocking") => Box::pin(crate::context::blocking(context, |_| panic!("injected"))),
+        _ => Box::pin(crate::pipeline::run(spec, storage, context)),
     };
     let jobs = Jobs::open_with(flags.settings, Limits::DEFAULT, storage(), planning).await.unwrap();
     for (name, state) in [("async", State::Failed), ("blocking", State::Failed), ("fine", State::Succeeded)] {
-        let id = jobs.submit(SPEC.replace("NAME", name).into(), None, jobs.watch()).await.unwrap().id;
+        let id = jobs.submit(SPEC.replace("NAME", name).into(), None, jobs.context()).await.unwrap().id;
         let status = jobs.wait(id, Duration::from_mins(1)).await.unwrap();
         assert_eq!(status.state, state, "{name}");
         assert!(
@@ -46,7 +46,7 @@ async fn a_damaged_plan_is_refused_or_safe_to_serve() {
             let mut damaged = stored.clone();
             damaged[position] ^= flip;
             assert!(encoding::decode(&damaged).is_err(), "the checksum covers byte {position}");
-            // With the checksum mended, only the decoder's own checks stand before an index.
+            // With the checksum fixed, only the decoder's own checks stand before an index.
             if let Ok(plan) = encoding::decode(&encoding::seal(damaged)) {
                 let page = crate::manifest::Page { limit: Some(100), ..Default::default() };
                 let json: Vec<_> =

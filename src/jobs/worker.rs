@@ -12,7 +12,8 @@ use super::live::Live;
 use super::status::{Outcome, State, now};
 use super::store::{Kind, Unfinished, Write};
 use super::{Jobs, encoding};
-use crate::model::{Code, Error, Phase, Result};
+use crate::context::{Phase, compute};
+use crate::model::{Code, Error, Result};
 use crate::pipeline::{self, MEMORY_PER_SPEC_BYTE};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -51,7 +52,7 @@ impl Jobs {
             ));
         }
         let at = now();
-        patiently(live, || self.store.write(Write::Claim { id, attempt: job.attempts + 1, at })).await?;
+        with_retries(live, || self.store.write(Write::Claim { id, attempt: job.attempts + 1, at })).await?;
         live.status.send_modify(|status| (status.state, status.started_at) = (State::Running, Some(at)));
 
         let guarded = || async {
@@ -59,26 +60,26 @@ impl Jobs {
             let planned = live.kill.run_until_cancelled(planned).await.ok_or_else(Error::killed)?;
             planned.unwrap_or_else(|_| Err(Error::internal("planning panicked"))).inspect_err(|_| live.follow(None))
         };
-        let (outcome, plan) = patiently(live, guarded).await?;
-        patiently(live, || self.finish(id, live, outcome.clone(), Some(plan.clone()))).await
+        let (outcome, plan) = with_retries(live, guarded).await?;
+        with_retries(live, || self.finish(id, live, outcome.clone(), Some(plan.clone()))).await
     }
 
     async fn plan_and_encode(&self, job: &Unfinished, live: &Live) -> Result<(Outcome, Bytes)> {
-        let watch = self.watch();
-        watch.reserve(job.spec_bytes * MEMORY_PER_SPEC_BYTE)?;
-        live.follow(Some(watch.clone()));
+        let context = self.context();
+        context.reserve(job.spec_bytes * MEMORY_PER_SPEC_BYTE)?;
+        live.follow(Some(context.clone()));
         let body = self.store.bytes(job.status.id, Kind::Spec, job.spec_bytes).await?;
-        let spec = pipeline::parse(body.into(), &watch).await?;
+        let spec = pipeline::parse(body.into(), &context).await?;
         let is_trivial = spec.is_trivial();
-        let plan = (self.planning)(spec, &self.storage, &watch).await?;
-        watch.enter(Phase::Storing);
+        let plan = (self.planning)(spec, &self.storage, &context).await?;
+        context.enter(Phase::Storing);
         let outcome = Outcome {
-            counters: watch.counters(),
+            counters: context.counters(),
             summary: Some(plan.summary()),
             warnings: Some(plan.warnings.clone()),
             error: None,
         };
-        let encoded = pipeline::compute(is_trivial, &watch, move |_| encoding::encode(&plan)).await?;
+        let encoded = compute(is_trivial, &context, move |_| encoding::encode(&plan)).await?;
         Ok((outcome, encoded.into()))
     }
 
@@ -97,7 +98,7 @@ impl Jobs {
 }
 
 /// Repeats `step` while the server lacks memory, or for a while disk space, unless the job is killed.
-async fn patiently<T, F: Future<Output = Result<T>>>(live: &Live, step: impl Fn() -> F) -> Result<T> {
+async fn with_retries<T, F: Future<Output = Result<T>>>(live: &Live, step: impl Fn() -> F) -> Result<T> {
     let started = Instant::now();
     loop {
         match step().await {

@@ -76,7 +76,7 @@ codes! {
     DiskFull 507 "The server's disk is full",
 }
 
-/// A failure whose `detail` names the cause and the cure.
+/// A failure whose `detail` names the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{detail}")]
 pub(crate) struct Error {
@@ -135,7 +135,7 @@ pub(crate) struct Problem {
     /// The HTTP status that goes with `code`.
     pub(crate) status: u16,
     pub(crate) code: Code,
-    /// The cause and the cure.
+    /// The cause and the fix.
     pub(crate) detail: String,
     /// The field at fault, where there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]

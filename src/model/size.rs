@@ -6,7 +6,7 @@ pub(crate) const MIB: u64 = 1 << 20;
 /// The largest Java `long`.
 pub(crate) const MAX_SIZE: u64 = i64::MAX as u64;
 
-/// Reads `134217728`, `128m`, `128 MB` or `1.5GiB`. The error names the cause and the cure.
+/// Reads `134217728`, `128m`, `128 MB` or `1.5GiB`. The error names the cause and the fix.
 pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     let text = text.trim();
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));

@@ -3,7 +3,7 @@
 use super::slop::{self, SizeRule};
 use super::{Entry, Input, Planned, Planner, Settings, exact};
 use crate::conf::keys;
-use crate::model::{Blocks, Decision, MAX_SIZE, Range, Result, SplitClass, SplitsBuilder, Warning};
+use crate::model::{Blocks, Decision, MAX_SIZE, Range, Result, SplitClass, SplitsBuilder, Warning, WarningCode};
 
 pub(super) static ENTRY: Entry = Entry {
     name: "mapreduce",
@@ -53,7 +53,7 @@ impl Planner for Mapreduce {
             let message = format!(
                 "{key} is {max}. To Hadoop that is not \"no limit\": it makes splits of the minimum size, {size}. Leave the key out, or give it a real size."
             );
-            planned.warnings.push(Warning::new("max_size_not_positive", message));
+            planned.warnings.push(Warning::new(WarningCode::MaxSizeNotPositive, message));
         }
         Ok(planned)
     }

@@ -3,7 +3,6 @@
 //! To add one, write a file with an [`Entry`] and a [`Planner`], and list it in [`PlannerKind`].
 
 mod balanced;
-mod codec;
 mod combine;
 mod hash_order;
 mod hosts;
@@ -18,10 +17,10 @@ mod tests;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub(crate) use self::codec::Compression;
 pub(crate) use self::hosts::HostBytes;
 use crate::conf::{Conf, Key, keys};
-use crate::model::{Decision, FileSet, Result, Skipped, SplitClass, Splits, Warning, Watch, human_size};
+use crate::context::JobContext;
+use crate::model::{Decision, FileSet, Result, Skipped, SplitClass, Splits, Warning, human_size};
 
 /// Whose rule cuts the input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
@@ -114,7 +113,7 @@ pub(crate) struct Input<'a> {
     pub(crate) files: &'a FileSet,
     /// For each file, the offsets at which its groups of [`Planner::lines_per_split`] lines end.
     pub(crate) line_groups: &'a [Vec<u64>],
-    pub(crate) watch: &'a Watch,
+    pub(crate) context: &'a JobContext,
 }
 
 pub(crate) struct Planned {

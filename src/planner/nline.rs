@@ -30,11 +30,11 @@ impl Planner for NLine {
         Some(if self.lines > 0 { self.lines as u64 } else { u64::MAX })
     }
 
-    fn plan(&self, Input { files, line_groups, watch }: Input) -> Result<Planned> {
+    fn plan(&self, Input { files, line_groups, context }: Input) -> Result<Planned> {
         let mut splits = SplitsBuilder::default();
         let mut skipped = Skipped::default();
         for ((id, file), ends) in files.iter().zip(line_groups) {
-            watch.check()?;
+            context.check()?;
             if ends.is_empty() {
                 skipped.add(SkipReason::Empty, files.path(file));
             }

@@ -43,11 +43,11 @@ pub(super) fn count(rule: &impl SizeRule, files: &FileSet) -> u64 {
     files.len() as u64 + cuts.sum::<u64>()
 }
 
-pub(super) fn plan(rule: &impl SizeRule, Input { files, watch, .. }: Input) -> Result<Planned> {
+pub(super) fn plan(rule: &impl SizeRule, Input { files, context, .. }: Input) -> Result<Planned> {
     let mut splits = SplitsBuilder::with_capacity(files.len());
     let mut files_by_block_size = IndexMap::<u64, u64, foldhash::fast::RandomState>::default();
     for (id, file) in files.iter() {
-        watch.check()?;
+        context.check()?;
         *files_by_block_size.entry(file.block_size).or_default() += 1;
         let rest = |start: u64| Range { file: id, start, length: file.length - start };
         if file.length == 0 {

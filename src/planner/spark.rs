@@ -12,8 +12,10 @@ use super::hash_order::{ScalaTable, spread_hashes};
 use super::hosts::HostBytes;
 use super::{Entry, Input, Planned, Planner, Settings, exact};
 use crate::conf::{Key, keys};
+use crate::context::JobContext;
 use crate::model::{
-    Decision, Error, File, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitsBuilder, Warning, Watch,
+    Decision, Error, File, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitsBuilder, Warning,
+    WarningCode,
 };
 
 pub(super) static ENTRY: Entry = Entry {
@@ -58,12 +60,12 @@ fn build(Settings { conf, .. }: &Settings) -> Result<Box<dyn Planner>> {
 }
 
 impl Planner for Spark {
-    fn plan(&self, Input { files, watch, .. }: Input) -> Result<Planned> {
+    fn plan(&self, Input { files, context, .. }: Input) -> Result<Planned> {
         let mut skipped = Skipped::default();
         for (_, file) in files.iter().filter(|(_, file)| file.length == 0) {
             skipped.add(SkipReason::Empty, files.path(file));
         }
-        let (pieces, decision) = self.cut(files, watch)?;
+        let (pieces, decision) = self.cut(files, context)?;
         let warnings = self.assumed_parallelism(&decision).into_iter().collect();
         let (partitions, decisions) = self.partition(files, &pieces, decision);
 
@@ -71,31 +73,31 @@ impl Planner for Spark {
         let mut locations =
             Locations { files, hashes: spread_hashes(files.names()), bytes: HostBytes::new(files.names()) };
         for partition in partitions {
-            watch.check()?;
+            context.check()?;
             let hosts = splits.hosts(locations.preferred(partition));
             splits.push(partition.iter().copied(), hosts, Span::default());
         }
         Ok(Planned { splits: splits.in_planned_order(), decisions, warnings, skipped })
     }
 
-    fn count(&self, Input { files, watch, .. }: Input) -> Result<u64> {
-        let (pieces, decision) = self.cut(files, watch)?;
+    fn count(&self, Input { files, context, .. }: Input) -> Result<u64> {
+        let (pieces, decision) = self.cut(files, context)?;
         Ok(self.partition(files, &pieces, decision).0.len() as u64)
     }
 }
 
 impl Spark {
     /// The pieces of all files, longest first, and how their size was chosen.
-    fn cut(&self, files: &FileSet, watch: &Watch) -> Result<(Vec<Range>, Decision)> {
+    fn cut(&self, files: &FileSet, context: &JobContext) -> Result<(Vec<Range>, Decision)> {
         let read = || files.iter().filter(|(_, file)| file.length > 0);
         let (max_split_bytes, decision) = self.max_split_bytes(files.bytes(), read().count() as u64)?;
         let piece_size = |file: &File| if file.whole.is_some() { file.length } else { max_split_bytes };
         let piece_count: u64 = read().map(|(_, file)| file.length.div_ceil(piece_size(file))).sum();
-        watch.hold_ranges(piece_count)?;
+        context.hold_ranges(piece_count)?;
 
         let mut pieces = Vec::with_capacity(piece_count as usize);
         for (id, file) in read() {
-            watch.check()?;
+            context.check()?;
             let size = piece_size(file);
             let starts = (0..file.length.div_ceil(size)).map(|nth| nth * size);
             pieces.extend(starts.map(|start| Range { file: id, start, length: size.min(file.length - start) }));
@@ -164,7 +166,7 @@ impl Spark {
         let key = keys::MIN_PARTITIONS.name;
         (self.parallelism.is_none() && decision.decided_by == key).then(|| {
             Warning::new(
-                "assumed_parallelism",
+                WarningCode::AssumedParallelism,
                 format!("The split size comes from assuming {ASSUMED_PARALLELISM} cores; with more, Spark cuts smaller partitions. Set {key} or spark.default.parallelism to the job's number of cores."),
             )
         })

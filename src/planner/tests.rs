@@ -35,7 +35,7 @@ fn plan(kind: PlannerKind, files: &FileSet, settings: &[(&Key, u64)], tasks: Opt
         conf.set(key.name, &value.to_string(), "conf");
     }
     let planner = kind.build(&Settings { conf: &conf, format_min: 1, tasks }).unwrap();
-    planner.plan(Input { files, line_groups: &[], watch: &Watch::default() }).unwrap().splits
+    planner.plan(Input { files, line_groups: &[], context: &JobContext::default() }).unwrap().splits
 }
 
 fn ranges(splits: &Splits, order: Order) -> Vec<Range> {
@@ -156,13 +156,4 @@ fn a_cap_on_files_spreads_the_small_ones_and_stays_even() {
     let splits =
         plan(PlannerKind::Balanced, &located(&lengths, 1000, usize::MAX), &[(keys::MAX_FILES_PER_SPLIT, 4)], Some(4));
     assert_eq!(splits.unnumbered_runs().map(|run| run.length).collect::<Vec<_>>(), [100; 4]);
-}
-
-#[test]
-fn suffixes_follow_the_codec_factory() {
-    use Compression::{Splittable, Unrecognized, Unsplittable};
-    let names = ["/a.GZ", "/a.tar.zst", "/a.bz2", "/a.lzo", "/.gz", "/a.gz/b", "/a.snappy.parquet", "gz"];
-    let expected =
-        [Some(Unsplittable), Some(Unsplittable), Some(Splittable), Some(Unrecognized), None, None, None, None];
-    assert_eq!(names.map(Compression::of), expected);
 }

@@ -2,25 +2,25 @@
 
 use std::path::Path;
 
-use super::local::Fence;
+use super::local::Sandbox;
 use super::location::{Location, Origin, is_within, split_scheme};
 use crate::model::{Code, Error, Result, quoted};
 
-/// Judges the text of a path. The local disk also follows links, behind a [`Fence`].
+/// Judges the text of a path. The local disk also follows links, behind a [`Sandbox`].
 #[derive(Debug)]
 pub(super) struct AllowList {
     roots: Vec<Location>,
 }
 
 impl AllowList {
-    pub(super) fn new(prefixes: &[String]) -> Result<(Self, Fence)> {
+    pub(super) fn new(prefixes: &[String]) -> Result<(Self, Sandbox)> {
         let mut roots = prefixes.iter().map(|prefix| parse_root(prefix)).collect::<Result<Vec<_>>>()?;
         let folders = roots.iter().filter(|root| root.is_local()).map(|root| root.path.as_str());
-        let fence = Fence::around(folders)?;
+        let sandbox = Sandbox::around(folders)?;
         // A root that is a link may be named by either spelling.
-        let resolved = fence.roots().iter().filter_map(|root| Location::parse(root.to_str()?, None).ok());
+        let resolved = sandbox.roots().iter().filter_map(|root| Location::parse(root.to_str()?, None).ok());
         roots.extend(resolved);
-        Ok((Self { roots }, fence))
+        Ok((Self { roots }, sandbox))
     }
 
     pub(super) fn check(&self, origin: &Origin, path: &str) -> Result<()> {

@@ -5,9 +5,10 @@ use futures::TryStreamExt;
 use super::backend::{BlockLocation, Located, changed, concurrently};
 use super::location::child;
 use super::rules::{ListRules, Listed, layout_of};
-use super::select::{Chosen, Selection, warning_of};
+use super::select::{Chosen, Selection};
 use super::walk::Found;
-use crate::model::{BlockInfo, FileInfo, FileSet, ReplicaInfo, Result, SkipReason, Tally, Warning, Watch};
+use crate::context::JobContext;
+use crate::model::{BlockInfo, FileInfo, FileSet, ReplicaInfo, Result, SkipReason, Tally, Warning, WarningCode};
 
 /// Files added between two chances for other tasks to run.
 const BATCH: usize = 4096;
@@ -15,16 +16,16 @@ const BATCH: usize = 4096;
 pub(super) async fn gather(
     inputs: &[Found<'_>],
     rules: &ListRules,
-    watch: &Watch,
+    context: &JobContext,
     concurrency: usize,
 ) -> Result<Listed> {
-    let Selection { files, skipped, warnings, .. } = Selection::of(inputs, rules, watch)?;
+    let Selection { files, skipped, warnings, .. } = Selection::of(inputs, rules, context)?;
     let listed = Listed { files: FileSet::default(), skipped, warnings };
     let mut gatherer = Gatherer { inputs, rules, listed, path: String::new(), notes: Notes::default() };
     let has_locations = |file: &Chosen| rules.locations && inputs[file.input].origin.store.kind.is_hdfs();
 
     for batch in files.chunks(BATCH) {
-        watch.check()?;
+        context.check()?;
         let wanted = |file: &&Chosen| file.status.length > 0 && has_locations(file);
         let each = batch.iter().filter(wanted).map(|file| async move {
             let located = inputs[file.input].source.locate(&child(file.directory, file.name), file.status.length).await;
@@ -99,26 +100,26 @@ impl Gatherer<'_> {
     fn finish(mut self) -> Listed {
         let skipped = |reason| self.listed.skipped.0.get(&reason).cloned().unwrap_or_default();
         let warnings = [
-            warning_of(
-                "not_a_file",
+            Warning::about(
+                WarningCode::NotAFile,
                 &skipped(SkipReason::NotAFile),
                 "Pipes, sockets, devices and broken links are in no task",
-                "Remove them, or mend the links",
+                "Remove them, or fix the links",
             ),
-            warning_of(
-                "files_vanished",
+            Warning::about(
+                WarningCode::FilesVanished,
                 &skipped(SkipReason::Vanished),
                 "Paths that were deleted while the input was being listed are in no task",
                 "Plan again once nothing writes to the input",
             ),
-            warning_of(
-                "locations_unavailable",
+            Warning::about(
+                WarningCode::LocationsUnavailable,
                 &self.notes.unlocated,
                 "The server does not report block locations, so splits have no hosts",
                 "Point splitplan at the NameNodes instead of a gateway",
             ),
-            warning_of(
-                "file_being_written",
+            Warning::about(
+                WarningCode::FileBeingWritten,
                 &self.notes.growing,
                 "Files that are still growing were planned at the length that they were listed with",
                 "Plan again once they are closed",
@@ -132,7 +133,7 @@ impl Gatherer<'_> {
 
 pub(super) fn corrupt_warning(files: &Tally) -> Option<Warning> {
     let found = "Files have blocks that are corrupt or missing, so their tasks will fail";
-    warning_of("corrupt_blocks", files, found, "Restore them, or leave them out of the input")
+    Warning::about(WarningCode::CorruptBlocks, files, found, "Restore them, or leave them out of the input")
 }
 
 /// Adds a file with the part of `blocks` that lies within its length.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::glob::{Segment, expand_braces};
 use super::location::{Origin, StoreKind};
-use crate::model::{Code, Error, Limits, Result, quoted};
+use crate::context::Limits;
+use crate::model::{Code, Error, Result, quoted};
 
 const MAX_INPUT_BYTES: usize = 64 << 10;
 

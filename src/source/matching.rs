@@ -38,11 +38,11 @@ impl Lister<'_> {
         });
         // Spark is content with a glob whose matches are all hidden, and Hadoop is not.
         if all == 0 || (matches.is_empty() && self.rules.engine == Engine::Hadoop) {
-            let cure = match all {
+            let fix = match all {
                 0 => "Check the pattern: `*` and `**` each match one level of names",
                 _ => "All that it names is hidden, with a name that starts with `_` or `.`; rename what should be read",
             };
-            let detail = format!("Input pattern {} matches 0 files. {cure}.", quoted(&input.text));
+            let detail = format!("Input pattern {} matches 0 files. {fix}.", quoted(&input.text));
             return Err(Error::new(Code::InputNotFound, detail));
         }
         Ok(matches)
@@ -53,12 +53,12 @@ impl Lister<'_> {
         !spark_reads_it && self.rules.engine.hides(split_last(&found.path).1)
     }
 
-    /// What a glob would pass over is an error when the job names it outright.
+    /// What a glob would skip is an error when the job names it outright.
     fn check_named(&self, found: &Match) -> Result<()> {
         let path = quoted(&self.origin.qualify(&found.path));
         if self.hides(found) {
             let detail = format!(
-                "{path} is hidden: the engine passes over such names, as those that start with `_` or `.`. Rename it or, for a directory, name what is inside with `/*`."
+                "{path} is hidden: the engine skips such names, as those that start with `_` or `.`. Rename it or, for a directory, name what is inside with `/*`."
             );
             return Err(Error::new(Code::InputHidden, detail));
         }

@@ -4,7 +4,8 @@ use super::backend::{FileStatus, Node, not_found};
 use super::location::{child, split_last};
 use super::rules::{Engine, ListRules, Subdirectories};
 use super::walk::{Found, SUBDIRECTORY_FLAGS};
-use crate::model::{Code, Error, Result, SkipReason, Skipped, Tally, Warning, Watch, quoted};
+use crate::context::JobContext;
+use crate::model::{Code, Error, Result, SkipReason, Skipped, Tally, Warning, WarningCode, quoted};
 
 /// A file that goes into the plan.
 pub(super) struct Chosen<'a> {
@@ -34,7 +35,7 @@ pub(super) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub(super) fn of(inputs: &'a [Found<'a>], rules: &'a ListRules, watch: &Watch) -> Result<Self> {
+    pub(super) fn of(inputs: &'a [Found<'a>], rules: &'a ListRules, context: &JobContext) -> Result<Self> {
         let mut selection = Self {
             files: Vec::new(),
             skipped: Skipped::default(),
@@ -51,7 +52,7 @@ impl<'a> Selection<'a> {
                     selection.add_leaf(input, found, split_last(&matched.path), &matched.node, Depth::Direct)
                 };
                 // A directory that is named twice was listed and counted once.
-                let within_limit = added.and_then(|()| watch.limits.check_files(selection.files.len() as u64));
+                let within_limit = added.and_then(|()| context.limits.check_files(selection.files.len() as u64));
                 within_limit.map_err(|error| error.at(format!("inputs[{input}]")))?;
             }
         }
@@ -87,7 +88,7 @@ impl<'a> Selection<'a> {
             }
             let path = child(directory, &entry.name);
             if !self.rules.descends() {
-                self.pass_over(&found.origin.qualify(&path))?;
+                self.skip_subdirectory(&found.origin.qualify(&path))?;
             } else if matches!(entry.node, Node::Loop) {
                 self.loops.add(found.origin.qualify(&path));
             } else {
@@ -116,7 +117,7 @@ impl<'a> Selection<'a> {
         Ok(())
     }
 
-    fn pass_over(&mut self, subdirectory: &str) -> Result<()> {
+    fn skip_subdirectory(&mut self, subdirectory: &str) -> Result<()> {
         if self.rules.subdirectories == Subdirectories::Refuse {
             let detail = format!("{} is a directory inside the input. {SUBDIRECTORY_FLAGS}", quoted(subdirectory));
             return Err(Error::new(Code::InputIsDirectory, detail));
@@ -138,8 +139,8 @@ impl<'a> Selection<'a> {
                 self.skipped.add(SkipReason::Subdirectory, origin.qualify(file.directory));
             }
         }
-        self.warnings.extend(warning_of(
-            "files_outside_partitions",
+        self.warnings.extend(Warning::about(
+            WarningCode::FilesOutsidePartitions,
             &loose,
             "Files beside `key=value` directories are in no task, because Spark reads only the partitions",
             "Move them into a partition, or set recursiveFileLookup to true",
@@ -149,28 +150,18 @@ impl<'a> Selection<'a> {
     fn warn(&mut self) {
         let subdirectories = self.skipped.0.get(&SkipReason::Subdirectory);
         if let Some(tally) = subdirectories.filter(|_| self.rules.subdirectories == Subdirectories::Vanish) {
-            let cure = match self.rules.engine {
+            let fix = match self.rules.engine {
                 Engine::Hadoop => "Set mapreduce.input.fileinputformat.input.dir.recursive to true to read them",
                 Engine::Spark => "Set recursiveFileLookup to true to read them",
             };
-            let found = "Subdirectories are in no task, because the engine passes over them without a word";
-            self.warnings.extend(warning_of("subdirectories_skipped", tally, found, cure));
+            let found = "Subdirectories are in no task, because the engine skips them without a word";
+            self.warnings.extend(Warning::about(WarningCode::SubdirectoriesSkipped, tally, found, fix));
         }
-        self.warnings.extend(warning_of(
-            "symlink_loop",
+        self.warnings.extend(Warning::about(
+            WarningCode::SymlinkLoop,
             &self.loops,
             "Symbolic links that lead back to a directory above them were not followed",
             "Remove them, or name their targets as inputs",
         ));
     }
-}
-
-/// A warning about the paths of `tally`, unless there are none.
-pub(super) fn warning_of(code: &str, tally: &Tally, found: &str, cure: &str) -> Option<Warning> {
-    let first = quoted(tally.examples.first()?);
-    let which = match tally.count {
-        1 => first,
-        count => format!("{first} and {} more", count - 1),
-    };
-    Some(Warning::new(code, format!("{found}: {which}. {cure}.")).with_examples(tally.examples.clone()))
 }

@@ -12,13 +12,14 @@ use super::backend::{ByteStream, Source, changed, concurrently, exactly};
 use super::config::StorageConfig;
 use super::gather::gather;
 use super::input::Input;
-use super::local::{Fence, LocalDisk};
+use super::local::{LocalDisk, Sandbox};
 use super::location::{Location, Origin, StoreKind};
 use super::object::ObjectStore;
 use super::rules::{ListRules, Listed};
 use super::walk::{Found, Lister};
 use super::webhdfs::WebHdfs;
-use crate::model::{Code, Error, Result, Watch, quoted};
+use crate::context::JobContext;
+use crate::model::{Code, Error, Result, quoted};
 
 pub(crate) struct Storage {
     /// `None` allows everything.
@@ -32,13 +33,13 @@ pub(crate) struct Storage {
 impl Storage {
     /// Storage for a server, which reaches only what lies under an `allow` prefix.
     pub(crate) fn restricted(allow: &[String], config: StorageConfig) -> Result<Self> {
-        let (allowed, fence) = AllowList::new(allow)?;
-        Ok(Self { allowed: Some(allowed), config, disk: Arc::new(LocalDisk::new(fence)), remotes: Mutex::default() })
+        let (allowed, sandbox) = AllowList::new(allow)?;
+        Ok(Self { allowed: Some(allowed), config, disk: Arc::new(LocalDisk::new(sandbox)), remotes: Mutex::default() })
     }
 
     /// Storage for the command line, which reaches what its user may.
     pub(crate) fn unrestricted(config: StorageConfig) -> Self {
-        Self { allowed: None, config, disk: Arc::new(LocalDisk::new(Fence::open())), remotes: Mutex::default() }
+        Self { allowed: None, config, disk: Arc::new(LocalDisk::new(Sandbox::open())), remotes: Mutex::default() }
     }
 
     /// Checks the text of an input against the allow-list. Links are checked when they are met.
@@ -51,8 +52,8 @@ impl Storage {
     }
 
     /// Fails if `output` exists, as `FileOutputFormat.checkOutputSpecs` does.
-    pub(crate) async fn check_output(&self, output: &Location, watch: &Arc<Watch>) -> Result<()> {
-        watch.check()?;
+    pub(crate) async fn check_output(&self, output: &Location, context: &Arc<JobContext>) -> Result<()> {
+        context.check()?;
         let found = async {
             self.check_location(output)?;
             self.source(&output.origin)?.stat(&output.path).await
@@ -66,21 +67,21 @@ impl Storage {
     }
 
     /// Lists every input in full, or fails: part of a listing is never returned.
-    pub(crate) async fn list(&self, inputs: &[Input], rules: &ListRules, watch: &Arc<Watch>) -> Result<Listed> {
+    pub(crate) async fn list(&self, inputs: &[Input], rules: &ListRules, context: &Arc<JobContext>) -> Result<Listed> {
         let concurrency = usize::from(self.config.storage.concurrency.get());
         let calls = &Semaphore::new(concurrency);
         let each = inputs.iter().enumerate().map(|(index, input)| async move {
             let found = async {
                 self.check_input(input)?;
                 let (origin, skipped) = (&input.origin, Mutex::default());
-                Lister { source: self.source(origin)?, origin, rules, watch, concurrency, calls, skipped }
+                Lister { source: self.source(origin)?, origin, rules, context, concurrency, calls, skipped }
                     .find(input)
                     .await
             };
             found.await.map_err(|error| error.at(format!("inputs[{index}]")))
         });
         let found: Vec<Found> = concurrently(each, concurrency).try_collect().await?;
-        gather(&found, rules, watch, concurrency).await
+        gather(&found, rules, context, concurrency).await
     }
 
     /// Exactly the bytes of `range`, from the file as it was listed, or an error.

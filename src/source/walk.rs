@@ -12,7 +12,8 @@ use super::input::Input;
 use super::location::{Origin, StoreKind, child, split_last};
 use super::matching::Match;
 use super::rules::{ListRules, Subdirectories};
-use crate::model::{Code, Error, Result, SkipReason, Skipped, Watch, quoted};
+use crate::context::JobContext;
+use crate::model::{Code, Error, Result, SkipReason, Skipped, quoted};
 
 /// The visible children of each listed directory, sorted by name. A directory that vanished is absent.
 pub(super) type Tree = HashMap<String, Vec<Entry>>;
@@ -25,7 +26,7 @@ pub(super) struct Lister<'a> {
     pub(super) source: Arc<dyn Source>,
     pub(super) origin: &'a Origin,
     pub(super) rules: &'a ListRules,
-    pub(super) watch: &'a Watch,
+    pub(super) context: &'a JobContext,
     pub(super) concurrency: usize,
     /// Shared by the job's inputs, so that calls in flight stay within `concurrency` however the work nests.
     pub(super) calls: &'a Semaphore,
@@ -106,15 +107,15 @@ impl<'a> Lister<'a> {
             files += u64::from(matches!(node, Node::File(_)));
             directories += u64::from(node.is_directory());
         }
-        self.watch.saw_directories(directories);
+        self.context.saw_directories(directories);
         // Links can make a small folder look like a tree with no end, and no file in it.
-        let limit = self.watch.limits.max_files.max(1_000_000);
-        if self.watch.counters().directories > limit {
+        let limit = self.context.limits.max_files.max(1_000_000);
+        if self.context.counters().directories > limit {
             let detail =
                 format!("The input has more than {limit} directories. Narrow the input, or raise --max-files.");
             return Err(Error::new(Code::TooManyFiles, detail));
         }
-        self.watch.saw_files(files)
+        self.context.saw_files(files)
     }
 
     async fn branch(&self, directory: String) -> Result<Branch> {
@@ -198,7 +199,7 @@ impl<'a> GrowingTree<'a> {
         for Entry { name, node } in nested {
             let path = child(self.root, &name);
             let (directory, name) = split_last(&path);
-            lister.watch.saw_directories(self.make_directories(directory));
+            lister.context.saw_directories(self.make_directories(directory));
             self.tree.entry(directory.to_owned()).or_default().push(Entry { name: name.to_owned(), node });
         }
         Ok(())

@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use utoipa::ToSchema;
 
 use super::values::Size;
-use crate::model::{BlockInfo, Error, FileInfo, FileSet, Limits, ReplicaInfo, Result, quoted};
+use crate::context::Limits;
+use crate::model::{BlockInfo, Error, FileInfo, FileSet, ReplicaInfo, Result, quoted};
 
 const MAX_PATH_BYTES: usize = 8 << 10;
 const MAX_NAME_BYTES: usize = 1 << 10;

@@ -2,9 +2,9 @@
 
 use super::format::InputFormat;
 use crate::conf::{Conf, Key, keys};
+use crate::content::{Compression, Records};
 use crate::model::{Code, Error, FileSet, Result, Setting, Staging, Warning, WholeReason};
-use crate::planner::{Compression, Planner, PlannerKind, STORAGE_KEYS, Settings};
-use crate::records::Records;
+use crate::planner::{Planner, PlannerKind, STORAGE_KEYS, Settings};
 use crate::source::{BlockSizes, Engine, ListRules, Location, Subdirectories};
 
 #[derive(Clone, Debug)]

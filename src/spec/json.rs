@@ -1,4 +1,4 @@
-//! JSON bodies, and errors that say where and how to mend them.
+//! JSON bodies, and errors that say where and how to fix them.
 
 use std::borrow::Cow;
 
@@ -61,13 +61,13 @@ fn describe(path: &str, fault: &serde_json::Error) -> Error {
     };
     let field: String = path.chars().take(400).collect();
     if let Some((typed, known)) = unknown("unknown field `") {
-        let cure = if typed.contains('.') && known.contains(&"conf") {
+        let fix = if typed.contains('.') && known.contains(&"conf") {
             "Engine settings go inside `conf`.".into()
         } else {
             let best = nearest(typed, known.iter().copied().filter(|name| !is_alias(name))).unwrap_or_default();
             format!("Did you mean `{best}`?")
         };
-        Error::new(Code::UnknownField, format!("{} is not a known field. {cure}", quoted(path))).at(field)
+        Error::new(Code::UnknownField, format!("{} is not a known field. {fix}", quoted(path))).at(field)
     } else if let Some((typed, known)) = unknown("unknown variant `") {
         let best = nearest(typed, known.iter().copied()).unwrap_or_default();
         Error::invalid(

@@ -17,7 +17,8 @@ pub(crate) use self::request::{JobSpec, RecordsFormat};
 use self::request::{ListingSpec, RecordsSpec};
 use self::values::Size;
 use crate::conf::{Conf, Key, keys};
-use crate::model::{Code, Error, FileSet, Limits, Result};
+use crate::context::Limits;
+use crate::model::{Code, Error, FileSet, Result};
 use crate::planner::PlannerKind;
 use crate::source::{Input, Listed, Location, Storage, read_listing};
 

@@ -1,6 +1,6 @@
 use super::request::{RecordsFormat, RecordsSpec};
+use crate::content::{CsvDialect, Format, Records};
 use crate::model::{Error, Result, quoted};
-use crate::records::{CsvDialect, Format, Records};
 
 const MAX_DELIMITER_BYTES: usize = 1024;
 

@@ -79,6 +79,8 @@ impl TestApp {
         let (root, data) = (base.join("root"), base.join("data"));
         fs::create_dir(&root).unwrap();
         let flags = ["--allow", root.to_str().unwrap()].iter().chain(flags).map(ToString::to_string).collect();
+        #[expect(deprecated, reason = "ring builds in a fraction of aws-lc's time")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let client =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_mins(2)).build().unwrap();
         Self { url: String::new(), root, data, flags, env: Vec::new(), server: None, client, folder }

@@ -102,7 +102,7 @@ fn warnings(warnings: &[Warning]) -> Markup {
         @if warnings.is_empty() { p { "None: nothing in this plan is likely to hurt." } }
         @for warning in warnings {
             p.warning {
-                strong { (warning.code) } br; (with_names(&warning.message))
+                strong title=(warning.code.title()) { (warning.code.name()) } br; (with_names(&warning.message))
                 @if warning.examples.len() > 1 { br; (examples(&warning.examples)) }
             }
         }

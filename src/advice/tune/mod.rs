@@ -1,9 +1,9 @@
 //! Finds the settings that give a wanted number of tasks.
 //!
-//! `dials` says what can be turned for each planner, and `search` turns it. The caller then plans
+//! `knobs` says what can be turned for each planner, and `search` turns it. The caller then plans
 //! with the result, so the count in the answer is a real plan's.
 
-mod dials;
+mod knobs;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -13,12 +13,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use self::dials::Values;
+use self::knobs::Values;
 use self::search::{Ceiling, Search};
 use super::keeps_files_apart;
 use super::words::first_and_more;
 use crate::conf::keys;
-use crate::model::{Error, FileSet, Plan, Result, Tally, Warning, Watch, counted};
+use crate::context::JobContext;
+use crate::model::{Error, FileSet, Plan, Result, Tally, Warning, counted};
 use crate::planner::PlannerKind;
 use crate::spec::Job;
 
@@ -66,18 +67,18 @@ pub(crate) fn wanted_tasks(job: &Job) -> Result<u64> {
 
 /// Gives `job` the settings that come closest to its `tasks`. For `nline`, `lines` holds the
 /// number of lines in each file.
-pub(crate) fn search(job: &mut Job, files: &FileSet, lines: &[u64], watch: &Watch) -> Result<Proposal> {
+pub(crate) fn search(job: &mut Job, files: &FileSet, lines: &[u64], context: &JobContext) -> Result<Proposal> {
     let (planner, tasks) = (job.kind(), wanted_tasks(job)?);
-    let ceiling = Ceiling::of(job, &watch.limits)?;
+    let ceiling = Ceiling::of(job, &context.limits)?;
     let (values, expected, mut replaces) = if planner == PlannerKind::Balanced {
-        (dials::room_for_files(job, files, tasks)?, None, Vec::new())
+        (knobs::room_for_files(job, files, tasks)?, None, Vec::new())
     } else {
         job.tasks = None;
-        let (values, count) = Search::new(job, files, lines, watch, tasks, ceiling.splits).run()?;
+        let (values, count) = Search::new(job, files, lines, context, tasks, ceiling.splits).run()?;
         (values, count, vec!["tasks".into()])
     };
     replaces.extend(values.iter().filter(|(key, _)| job.conf.is_set(key)).map(|(key, _)| job.conf.field(key)));
-    dials::apply(&values, job);
+    knobs::apply(&values, job);
     Ok(Proposal { planner, tasks, values, replaces, expected, ceiling })
 }
 

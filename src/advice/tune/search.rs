@@ -1,4 +1,4 @@
-//! Turns a planner's dials, and asks the planner itself for the count at each size.
+//! Turns a planner's knobs, and asks the planner itself for the count at each size.
 //!
 //! A search first closes in on the size at which the count passes the aim. Planners that pack are
 //! not monotonic, so for them it then sweeps the sizes around. Effort is counted in work and not
@@ -6,9 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use super::dials::{self, Dial, Values};
+use super::knobs::{self, Knob, Values};
 use crate::conf::{Conf, keys};
-use crate::model::{Code, File, FileSet, Limits, MAX_SIZE, Result, Watch};
+use crate::context::{JobContext, Limits};
+use crate::model::{Code, File, FileSet, MAX_SIZE, Result};
 use crate::planner::{Input, PlannerKind};
 use crate::spec::Job;
 
@@ -65,7 +66,7 @@ pub(super) struct Search<'a> {
     least_ranges: u64,
     work_per_range: u64,
     work: u64,
-    /// The counts found on the dial being turned.
+    /// The counts found on the knob being turned.
     counts: BTreeMap<u64, u64>,
 }
 
@@ -74,7 +75,7 @@ impl<'a> Search<'a> {
         job: &'a Job,
         files: &'a FileSet,
         lines: &'a [u64],
-        watch: &'a Watch,
+        context: &'a JobContext,
         tasks: u64,
         ceiling: u64,
     ) -> Self {
@@ -99,7 +100,7 @@ impl<'a> Search<'a> {
         let aim = tasks.min(ceiling).max(fewest).min(most);
         Self {
             job,
-            input: Input { files, line_groups: &[], watch },
+            input: Input { files, line_groups: &[], context },
             lines,
             tasks,
             ceiling,
@@ -116,10 +117,10 @@ impl<'a> Search<'a> {
     /// The best settings and their count. If none is within the limits, planning with them says so.
     pub(super) fn run(mut self) -> Result<(Values, Option<u64>)> {
         let mut best: Option<(Values, u64)> = None;
-        for dial in dials::of(self.job, self.input.files, self.lines, self.tasks)? {
-            let Probe { size, count } = self.turn(&dial)?;
+        for knob in knobs::of(self.job, self.input.files, self.lines, self.tasks)? {
+            let Probe { size, count } = self.turn(&knob)?;
             if best.as_ref().is_none_or(|&(_, best)| self.miss(count) < self.miss(best)) {
-                best = Some(((dial.values)(size), count));
+                best = Some(((knob.values)(size), count));
             }
             if self.is_close(count) || self.work > WORK_FOR_CLOSE {
                 break;
@@ -132,24 +133,24 @@ impl<'a> Search<'a> {
         matches!(self.job.kind(), PlannerKind::Combine | PlannerKind::Spark)
     }
 
-    fn turn(&mut self, dial: &Dial) -> Result<Probe> {
+    fn turn(&mut self, knob: &Knob) -> Result<Probe> {
         self.counts.clear();
-        let crossing = self.close_in(dial)?;
+        let crossing = self.close_in(knob)?;
         if self.packs() {
-            self.sweep(dial, crossing)?;
+            self.sweep(knob, crossing)?;
         }
-        self.rounded(dial, self.best())
+        self.rounded(knob, self.best())
     }
 
     /// Returns the last size tried, which is next to where the count passes the aim.
-    fn close_in(&mut self, dial: &Dial) -> Result<u64> {
+    fn close_in(&mut self, knob: &Knob) -> Result<u64> {
         let (mut too_small, mut too_large) = (None::<Probe>, None::<Probe>);
-        let (mut size, mut step) = (self.even_size.min(dial.top), 0);
+        let (mut size, mut step) = (self.even_size.min(knob.top), 0);
         loop {
-            let probe = Probe { size, count: self.count(dial, size)? };
+            let probe = Probe { size, count: self.count(knob, size)? };
             *if probe.count > self.aim { &mut too_small } else { &mut too_large } = Some(probe);
             let (least, most) =
-                (too_small.map_or(1, |probe| probe.size + 1), too_large.map_or(dial.top, |probe| probe.size - 1));
+                (too_small.map_or(1, |probe| probe.size + 1), too_large.map_or(knob.top, |probe| probe.size - 1));
             if least > most || self.is_done() {
                 return Ok(size);
             }
@@ -169,25 +170,25 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn sweep(&mut self, dial: &Dial, centre: u64) -> Result<()> {
+    fn sweep(&mut self, knob: &Knob, centre: u64) -> Result<()> {
         for (reach, steps) in SWEEPS {
             for step in (1..=steps).flat_map(|step| [step, -step]) {
                 if self.is_done() {
                     return Ok(());
                 }
                 let size = centre as f64 * reach.powf(f64::from(step) / f64::from(steps));
-                self.count(dial, (size.round() as u64).clamp(1, dial.top))?;
+                self.count(knob, (size.round() as u64).clamp(1, knob.top))?;
             }
         }
         Ok(())
     }
 
     /// A rounder size with the same count, if one is near: people will read and type it.
-    fn rounded(&mut self, dial: &Dial, found: Probe) -> Result<Probe> {
+    fn rounded(&mut self, knob: &Knob, found: Probe) -> Result<Probe> {
         for unit in [1 << 30, 1 << 24, 1 << 20, 1 << 10].into_iter().filter(|&unit| found.size >= 8 * unit) {
             for size in [found.size.next_multiple_of(unit), found.size / unit * unit] {
                 let may_try = self.work <= WORK_FOR_EXACT && size <= MAX_SIZE && self.lines.is_empty();
-                if may_try && self.count(dial, size)? == found.count {
+                if may_try && self.count(knob, size)? == found.count {
                     return Ok(Probe { size, ..found });
                 }
             }
@@ -195,17 +196,17 @@ impl<'a> Search<'a> {
         Ok(found)
     }
 
-    fn count(&mut self, dial: &Dial, size: u64) -> Result<u64> {
-        self.input.watch.check()?;
+    fn count(&mut self, knob: &Knob, size: u64) -> Result<u64> {
+        self.input.context.check()?;
         if let Some(&count) = self.counts.get(&size) {
             return Ok(count);
         }
         let counted = if self.job.kind() == PlannerKind::Nline {
             Ok(self.lines.iter().map(|lines| lines.div_ceil(size)).sum())
         } else {
-            // A dial sets all that matters, so a pasted site file need not be copied for each probe.
+            // A knob sets all that matters, so a pasted site file need not be copied for each probe.
             let mut job = Job { name: None, conf: Conf::default(), output: None, records: None, ..*self.job };
-            dials::apply(&(dial.values)(size), &mut job);
+            knobs::apply(&(knob.values)(size), &mut job);
             job.planner()?.count(self.input)
         };
         let (count, work) = match counted {
@@ -230,7 +231,7 @@ impl<'a> Search<'a> {
     fn best(&self) -> Probe {
         let probes = self.counts.iter().map(|(&size, &count)| Probe { size, count });
         let best = probes.min_by_key(|probe| (self.miss(probe.count), probe.size.abs_diff(self.even_size)));
-        best.expect("a dial is probed before it is judged")
+        best.expect("a knob is probed before it is judged")
     }
 
     fn is_close(&self, count: u64) -> bool {

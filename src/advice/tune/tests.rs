@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::search;
 use crate::conf::{Key, keys};
-use crate::model::{FileSet, Limits, Watch};
+use crate::context::{JobContext, Limits};
+use crate::model::FileSet;
 use crate::planner::Input;
 use crate::spec::{Job, Spec, SpecInput};
 
@@ -33,7 +34,12 @@ fn job_and_files(spec: &Value) -> (Job, FileSet) {
 
 /// By making the plan, and not by the short cut that the search takes.
 fn planned(job: &Job, files: &FileSet) -> u64 {
-    job.planner().unwrap().plan(Input { files, line_groups: &[], watch: &Watch::default() }).unwrap().splits.count()
+    job.planner()
+        .unwrap()
+        .plan(Input { files, line_groups: &[], context: &JobContext::default() })
+        .unwrap()
+        .splits
+        .count()
 }
 
 fn comes_as_close_as_any_setting(planner: &str, conf: &Value, varied: &[&Key]) {
@@ -51,7 +57,7 @@ fn comes_as_close_as_any_setting(planner: &str, conf: &Value, varied: &[&Key]) {
             varied.iter().flat_map(|key| (1..=files.bytes() + 20).map(|value| count_with(key, value))).collect();
         for tasks in [1, rng.u64(2..6), rng.u64(6..20), rng.u64(20..200)] {
             let mut tuned = Job { tasks: Some(tasks), ..job.clone() };
-            let promised = search(&mut tuned, &files, &[], &Watch::default()).unwrap().expected;
+            let promised = search(&mut tuned, &files, &[], &JobContext::default()).unwrap().expected;
             let count = planned(&tuned, &files);
             assert_eq!(promised, Some(count), "{tasks} tasks from {spec}");
             let least_miss = reachable.iter().map(|count| count.abs_diff(tasks)).min().unwrap();
@@ -88,7 +94,7 @@ fn spark_comes_as_close_as_any_setting() {
 #[test]
 fn a_cancelled_search_stops() {
     let (mut job, files) = job_and_files(&json!({"tasks": 3, "files": [{"path": "/a", "length": 100}]}));
-    let watch = Watch::default();
-    watch.cancel();
-    assert_eq!(search(&mut job, &files, &[], &watch).unwrap_err().code, crate::model::Code::Killed);
+    let context = JobContext::default();
+    context.cancel();
+    assert_eq!(search(&mut job, &files, &[], &context).unwrap_err().code, crate::model::Code::Killed);
 }

@@ -8,8 +8,9 @@ use crate::advice::explain::why_whole;
 use crate::advice::split_size;
 use crate::advice::words::first_and_more;
 use crate::conf::keys;
-use crate::model::{File, FileSet, MIB, Plan, Tally, Warning, WholeReason, counted, human_size, quoted};
-use crate::planner::{Compression, PlannerKind};
+use crate::content::Compression;
+use crate::model::{File, FileSet, MIB, Plan, Tally, Warning, WarningCode, WholeReason, counted, human_size, quoted};
+use crate::planner::PlannerKind;
 use crate::spec::Job;
 
 const USUAL_SPLIT_SIZE: u64 = 128 * MIB;
@@ -29,7 +30,7 @@ pub(super) fn unsplittable_file(_: &Job, plan: &Plan) -> Option<Warning> {
     large().filter(|&file| !std::ptr::eq(file, largest)).for_each(|file| tally.add(plan.files.path(file)));
 
     let reason = largest.whole?;
-    let cure = match reason {
+    let fix = match reason {
         WholeReason::Codec => "Store it as bzip2, Parquet, ORC or plain text, or as several smaller files",
         WholeReason::Declared => "Remove that if its format can be cut, or store it as several smaller files",
         WholeReason::ReadOption => "Drop the option if each record is one line, or store it as several smaller files",
@@ -40,13 +41,13 @@ pub(super) fn unsplittable_file(_: &Job, plan: &Plan) -> Option<Warning> {
         others => format!(" The same goes for {}.", counted(others, "other large file")),
     };
     let message = format!(
-        "{} cannot be cut, because {}. One task reads all {} of it, where a split would be {}. {cure}.{others}",
+        "{} cannot be cut, because {}. One task reads all {} of it, where a split would be {}. {fix}.{others}",
         quoted(plan.files.path(largest)),
         why_whole(reason),
         human_size(largest.length),
         human_size(split_size(plan, largest)),
     );
-    Some(Warning::new("unsplittable_file", message).with_examples(tally.examples))
+    Some(Warning::new(WarningCode::UnsplittableFile, message).with_examples(tally.examples))
 }
 
 /// Small files that make up at least half of the tasks.
@@ -69,7 +70,7 @@ pub(super) fn many_small_files(job: &Job, plan: &Plan) -> Option<Warning> {
         keys::MAX_SIZE.name,
         counted(bytes.div_ceil(USUAL_SPLIT_SIZE).max(1), "task"),
     );
-    Some(Warning::new("many_small_files", message).with_examples(tally.examples))
+    Some(Warning::new(WarningCode::ManySmallFiles, message).with_examples(tally.examples))
 }
 
 /// A compressed file that is cut as if it were text.
@@ -94,7 +95,7 @@ pub(super) fn compressed_file_cut(job: &Job, plan: &Plan) -> Option<Warning> {
             "The engine cuts {} like plain text although the suffix says compressed, so tasks will read garbage or fail. Decompress the data or store it as bzip2. If the cluster has a codec for it, describe the file with \"splittable\" set as that codec behaves.",
             first_and_more(&tally)
         );
-        Warning::new("compressed_file_cut", message).with_examples(tally.examples)
+        Warning::new(WarningCode::CompressedFileCut, message).with_examples(tally.examples)
     })
 }
 
@@ -105,7 +106,7 @@ pub(super) fn duplicate_file(_: &Job, plan: &Plan) -> Option<Warning> {
             "The input names {} more than once, and the engine reads a file each time that it is named. Remove the repeat, or narrow the inputs that overlap.",
             first_and_more(&tally)
         );
-        Warning::new("duplicate_file", message).with_examples(tally.examples)
+        Warning::new(WarningCode::DuplicateFile, message).with_examples(tally.examples)
     })
 }
 

@@ -2,9 +2,9 @@
 //! have nothing to do with splitting must pass in silence.
 
 use crate::conf::{Key, keys};
-use crate::model::{MAX_SIZE, Plan, Setting, Warning, human_size, quoted};
+use crate::content::Format;
+use crate::model::{MAX_SIZE, Plan, Setting, Warning, WarningCode, human_size, quoted};
 use crate::planner::PlannerKind;
-use crate::records::Format;
 use crate::spec::Job;
 
 /// The most keys that one warning names.
@@ -36,7 +36,7 @@ pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
         return None;
     }
     let (min, max) = (keys::MIN_SIZE.name, keys::MAX_SIZE.name);
-    let cure = match job.kind() {
+    let fix = match job.kind() {
         PlannerKind::Mapreduce => format!("For more tasks lower {max}, and for fewer raise {min}"),
         PlannerKind::Mapred => format!("For more tasks raise {}, and for fewer raise {min}", keys::MAPS.name),
         PlannerKind::Combine => format!("Its size is set by {max}"),
@@ -45,11 +45,11 @@ pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
         PlannerKind::Balanced => "It goes by `tasks`, or without that by `max_size`".into(),
     };
     let message = format!(
-        "The {} planner ignores {}. {cure}; `splitplan tune` and POST /v1/tune find the values for a number of tasks.",
+        "The {} planner ignores {}. {fix}; `splitplan tune` and POST /v1/tune find the values for a number of tasks.",
         job.kind().name(),
         ignored.join(" and ")
     );
-    Some(Warning::new("ignored_setting", message))
+    Some(Warning::new(WarningCode::IgnoredSetting, message))
 }
 
 /// The job's own reader would end records elsewhere, so ranges of whole lines can cut them.
@@ -62,7 +62,7 @@ pub(super) fn ignored_delimiter(job: &Job, _: &Plan) -> Option<Warning> {
         quoted(name),
         quoted(value)
     );
-    Some(Warning::new("ignored_delimiter", message))
+    Some(Warning::new(WarningCode::IgnoredDelimiter, message))
 }
 
 pub(super) fn misspelt_setting(job: &Job, _: &Plan) -> Option<Warning> {
@@ -82,7 +82,7 @@ pub(super) fn misspelt_setting(job: &Job, _: &Plan) -> Option<Warning> {
         ))
     };
     let sentences: Vec<_> = unknown.filter_map(correct).take(NAMED).collect();
-    (!sentences.is_empty()).then(|| Warning::new("misspelt_setting", sentences.join(" ")))
+    (!sentences.is_empty()).then(|| Warning::new(WarningCode::MisspeltSetting, sentences.join(" ")))
 }
 
 /// Every name of `keys`, in lower case.
@@ -124,6 +124,6 @@ pub(super) fn min_above_max(job: &Job, _: &Plan) -> Option<Warning> {
             keys::MAX_SIZE.name,
             human_size(max),
         );
-        Warning::new("min_above_max", message)
+        Warning::new(WarningCode::MinAboveMax, message)
     })
 }

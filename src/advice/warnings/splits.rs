@@ -4,7 +4,7 @@ use crate::advice::locality::{Locality, cut_across_blocks};
 use crate::advice::words::percent;
 use crate::conf::keys;
 use crate::manifest::metainfo_size;
-use crate::model::{FileId, Plan, Run, Warning, counted, human_size, quoted};
+use crate::model::{FileId, Plan, Run, Warning, WarningCode, counted, human_size, quoted};
 use crate::planner::PlannerKind;
 use crate::spec::Job;
 
@@ -43,7 +43,7 @@ pub(super) fn metainfo_too_large(job: &Job, plan: &Plan) -> Option<Warning> {
         counted(plan.splits.count(), "split"),
         key.name
     );
-    Some(Warning::new("metainfo_too_large", message))
+    Some(Warning::new(WarningCode::MetainfoTooLarge, message))
 }
 
 /// The longest split is over two blocks, and dwarfs most of the others.
@@ -56,18 +56,18 @@ pub(super) fn skewed_splits(_: &Job, plan: &Plan) -> Option<Warning> {
     let limit = longest.length / SKEW;
     let short: u64 = plan.splits.unnumbered_runs().filter(|run| run.length <= limit).map(|run| run.count).sum();
     let (count, path) = (plan.splits.count(), plan.files.path(file));
-    let cure = match file.whole {
+    let fix = match file.whole {
         Some(_) => "Store that file in a form that can be cut, or as several smaller files",
         None => "Use a smaller split size, or the balanced planner",
     };
     (short > count / 2).then(|| {
         let message = format!(
-            "The longest task reads {}, from {}, while {short} of the {count} tasks read {} or less, so the job will wait for it. {cure}.",
+            "The longest task reads {}, from {}, while {short} of the {count} tasks read {} or less, so the job will wait for it. {fix}.",
             human_size(longest.length),
             quoted(path),
             human_size(limit),
         );
-        Warning::new("skewed_splits", message).with_examples(vec![path.into()])
+        Warning::new(WarningCode::SkewedSplits, message).with_examples(vec![path.into()])
     })
 }
 
@@ -94,7 +94,7 @@ pub(super) fn splits_span_blocks(job: &Job, plan: &Plan) -> Option<Warning> {
             human_size(remote),
             human_size(block_size),
         );
-        Warning::new("splits_span_blocks", message).with_examples(examples.paths(plan))
+        Warning::new(WarningCode::SplitsSpanBlocks, message).with_examples(examples.paths(plan))
     })
 }
 
@@ -115,6 +115,6 @@ pub(super) fn locations_truncated(_: &Job, plan: &Plan) -> Option<Warning> {
             counted(splits, "split"),
             keys::MAX_LOCATIONS.name
         );
-        Warning::new("locations_truncated", message).with_examples(examples.paths(plan))
+        Warning::new(WarningCode::LocationsTruncated, message).with_examples(examples.paths(plan))
     })
 }

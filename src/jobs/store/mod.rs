@@ -11,9 +11,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, ConnectOptions, SqlitePool};
+use sqlx::{AssertSqlSafe, ConnectOptions, SqlSafeStr, SqlitePool};
 use tokio::sync::{mpsc, oneshot};
 
 use self::folder::Folder;
@@ -23,8 +23,8 @@ use crate::model::{Code, Error, Result};
 
 const PAGE_BYTES: u32 = 4096;
 
-#[derive(Clone, Copy, sqlx::Type)]
-#[sqlx(rename_all = "lowercase")]
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum Kind {
     Spec,
     Plan,
@@ -37,7 +37,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    /// Creates and migrates the database as needed. The error names the cause and the cure.
+    /// Creates and migrates the database as needed. The error names the cause and the fix.
     pub(super) async fn open(data_dir: &Path, max_bytes: Option<u64>) -> Result<Self, String> {
         let folder = Arc::new(Folder::lock(data_dir)?);
         let file = folder.database();
@@ -65,7 +65,7 @@ impl Store {
             .connect()
             .await
             .map_err(|cause| failed(&cause))?;
-        sqlx::migrate!("src/jobs/store/migrations").run(&mut connection).await.map_err(|cause| match cause {
+        Migrator::with_migrations(migrations()).run(&mut connection).await.map_err(|cause| match cause {
             MigrateError::VersionMissing(version) => format!(
                 "The database {} was written by a newer splitplan (schema {version}). Run that version, or give this one another --data-dir.",
                 file.display()
@@ -103,6 +103,16 @@ impl Store {
         self.readers.close().await;
         let _ = self.write(Write::Close).await;
     }
+}
+
+fn migrations() -> Vec<Migration> {
+    let sql = include_str!("migrations/0001_jobs.sql").into_sql_str();
+    vec![Migration::new(1, "jobs".into(), MigrationType::Simple, sql, false)]
+}
+
+/// An enum's variant as it is stored.
+fn name_of(variant: impl serde::Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().into()
 }
 
 fn disk_full() -> Error {

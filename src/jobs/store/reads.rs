@@ -3,10 +3,10 @@
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, query, query_as, query_scalar};
+use sqlx::{Row, query, query_scalar};
 use uuid::Uuid;
 
-use super::{Kind, Store, failure};
+use super::{Kind, Store, failure, name_of};
 use crate::jobs::lanes::Lane;
 use crate::jobs::status::{State, Status};
 use crate::model::{Error, Result};
@@ -24,12 +24,16 @@ fn decoded<T, E: std::error::Error + Send + Sync + 'static>(value: Result<T, E>)
     value.map_err(|cause| sqlx::Error::Decode(cause.into()))
 }
 
+fn named<T: serde::de::DeserializeOwned>(row: &SqliteRow, column: &str) -> sqlx::Result<T> {
+    decoded(serde_json::from_value(row.try_get::<String, _>(column)?.into()))
+}
+
 fn status(row: &SqliteRow) -> sqlx::Result<Status> {
     let time =
         |column| row.try_get::<Option<i64>, _>(column).map(|millis| millis.and_then(DateTime::from_timestamp_millis));
     let id = decoded(Uuid::parse_str(row.try_get("id")?))?;
     let mut status = Status::queued(id, row.try_get("name")?, time("submitted_at")?.unwrap_or_default());
-    (status.state, status.started_at) = (row.try_get("state")?, time("started_at")?);
+    (status.state, status.started_at) = (named(row, "state")?, time("started_at")?);
     if let Some(finished_at) = time("finished_at")? {
         status.end(decoded(serde_json::from_str(row.try_get("outcome")?))?, finished_at);
     }
@@ -46,7 +50,9 @@ impl Store {
     pub(in crate::jobs) async fn list(&self, state: Option<State>, offset: u64, limit: u64) -> Result<Vec<Status>> {
         let [offset, limit] = [offset, limit].map(|count| i64::try_from(count).unwrap_or(i64::MAX));
         let select = match state {
-            Some(state) => query("SELECT * FROM jobs WHERE state = $1 ORDER BY id DESC LIMIT $2 OFFSET $3").bind(state),
+            Some(state) => {
+                query("SELECT * FROM jobs WHERE state = $1 ORDER BY id DESC LIMIT $2 OFFSET $3").bind(state.name())
+            }
             None => query("SELECT * FROM jobs ORDER BY id DESC LIMIT $1 OFFSET $2"),
         };
         select.bind(limit).bind(offset).try_map(|row| status(&row)).fetch_all(&self.readers).await.map_err(failure)
@@ -57,7 +63,7 @@ impl Store {
         let read = |row: SqliteRow| {
             Ok(Unfinished {
                 status: status(&row)?,
-                lane: row.try_get("lane")?,
+                lane: named(&row, "lane")?,
                 attempts: row.try_get("attempts")?,
                 spec_bytes: row.try_get("spec_bytes")?,
             })
@@ -82,7 +88,12 @@ impl Store {
     }
 
     pub(in crate::jobs) async fn counts(&self) -> Result<Vec<(State, u64)>> {
-        query_as("SELECT state, COUNT(*) FROM jobs GROUP BY state").fetch_all(&self.readers).await.map_err(failure)
+        let read = |row: SqliteRow| Ok((named(&row, "state")?, row.try_get(1)?));
+        query("SELECT state, COUNT(*) FROM jobs GROUP BY state")
+            .try_map(read)
+            .fetch_all(&self.readers)
+            .await
+            .map_err(failure)
     }
 
     pub(in crate::jobs) async fn ping(&self) -> Result<()> {
@@ -91,14 +102,14 @@ impl Store {
 
     pub(in crate::jobs) async fn size(&self, id: Uuid, kind: Kind) -> Result<u64> {
         let select = query_scalar("SELECT COALESCE(SUM(LENGTH(bytes)), 0) FROM parts WHERE job_id = $1 AND kind = $2");
-        select.bind(id.to_string()).bind(kind).fetch_one(&self.readers).await.map_err(failure)
+        select.bind(id.to_string()).bind(name_of(kind)).fetch_one(&self.readers).await.map_err(failure)
     }
 
     /// A job's spec or plan, of about `size` bytes. Empty if there is none.
     pub(in crate::jobs) async fn bytes(&self, id: Uuid, kind: Kind, size: u64) -> Result<Vec<u8>> {
         let select = query("SELECT bytes FROM parts WHERE job_id = $1 AND kind = $2 ORDER BY part")
             .bind(id.to_string())
-            .bind(kind);
+            .bind(name_of(kind));
         let append = |mut bytes: Vec<u8>, row: SqliteRow| async move {
             bytes.extend_from_slice(row.try_get("bytes")?);
             Ok(bytes)

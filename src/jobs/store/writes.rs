@@ -9,9 +9,9 @@ use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
 use super::folder::Folder;
-use super::{Kind, disk_full, failure};
+use super::{Kind, disk_full, failure, name_of};
 use crate::jobs::lanes::Lane;
-use crate::jobs::status::{Outcome, State};
+use crate::jobs::status::Outcome;
 use crate::model::Result;
 
 const PART_BYTES: usize = 4 << 20;
@@ -127,7 +127,7 @@ async fn apply(connection: &mut SqliteConnection, write: &Write) -> sqlx::Result
         )
         .bind(job.id.to_string())
         .bind(&job.name)
-        .bind(job.lane)
+        .bind(name_of(job.lane))
         .bind(job.key.as_ref().map(|key| &key.0))
         .bind(job.key.as_ref().map(|key| &key.1))
         .bind(job.spec.len() as i64)
@@ -141,7 +141,7 @@ async fn apply(connection: &mut SqliteConnection, write: &Write) -> sqlx::Result
         Write::Finish { id, at, outcome, .. } => {
             query("UPDATE jobs SET state = $2, finished_at = $3, outcome = $4 WHERE id = $1 AND finished_at IS NULL")
                 .bind(id.to_string())
-                .bind::<State>(outcome.state())
+                .bind(outcome.state().name())
                 .bind(at.timestamp_millis())
                 .bind(serde_json::to_string(outcome).map_err(|cause| sqlx::Error::Encode(cause.into()))?)
         }
@@ -167,7 +167,7 @@ async fn apply(connection: &mut SqliteConnection, write: &Write) -> sqlx::Result
 async fn insert_parts(connection: &mut SqliteConnection, id: Uuid, kind: Kind, bytes: &[u8]) -> sqlx::Result<()> {
     for (part, bytes) in (0_i64..).zip(bytes.chunks(PART_BYTES)) {
         let insert = query("INSERT INTO parts (job_id, kind, part, bytes) VALUES ($1, $2, $3, $4)");
-        insert.bind(id.to_string()).bind(kind).bind(part).bind(bytes).execute(&mut *connection).await?;
+        insert.bind(id.to_string()).bind(name_of(kind)).bind(part).bind(bytes).execute(&mut *connection).await?;
     }
     Ok(())
 }

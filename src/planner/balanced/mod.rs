@@ -7,7 +7,7 @@
 //! tasks = 3   a.gz 50   b.txt 130      [a.gz 50, b 10]  [b 60]  [b 60]
 //! ```
 
-mod pour;
+mod fill;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -15,8 +15,9 @@ use std::collections::BinaryHeap;
 use super::hosts::HostBytes;
 use super::{Entry, Input, Planned, Planner, Settings, exact};
 use crate::conf::keys;
+use crate::context::JobContext;
 use crate::model::{
-    Code, Decision, Error, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitClass, SplitsBuilder, Watch,
+    Code, Decision, Error, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitClass, SplitsBuilder,
 };
 
 pub(super) static ENTRY: Entry = Entry {
@@ -67,7 +68,7 @@ impl Bin {
 }
 
 impl Planner for Balanced {
-    fn plan(&self, Input { files, watch, .. }: Input) -> Result<Planned> {
+    fn plan(&self, Input { files, context, .. }: Input) -> Result<Planned> {
         let (mut whole, mut cuttable, mut skipped) = (Vec::new(), Vec::new(), Skipped::default());
         for (id, file) in files.iter() {
             let range = Range { file: id, start: 0, length: file.length };
@@ -79,19 +80,19 @@ impl Planner for Balanced {
         }
         let file_count = (whole.len() + cuttable.len()) as u64;
         let (count, decision) = self.split_count(&whole, &cuttable, files.bytes())?;
-        watch.limits.check_splits(count)?;
-        watch.hold_ranges(count + file_count)?;
+        context.limits.check_splits(count)?;
+        context.hold_ranges(count + file_count)?;
 
-        let mut bins = self.deal(whole, count as usize, watch)?;
+        let mut bins = self.deal(whole, count as usize, context)?;
         // Full splits take no more; of the rest, the heaviest decide first whether they do.
         bins.sort_by_key(|bin| (bin.ranges.len() < self.max_files, Reverse(bin.size)));
         let full = bins.partition_point(|bin| bin.ranges.len() == self.max_files);
-        pour::level(&mut bins[full..], &cuttable, self.max_files, watch)?;
+        fill::level(&mut bins[full..], &cuttable, self.max_files, context)?;
 
         let mut splits = SplitsBuilder::with_capacity(bins.len());
         let mut bytes = HostBytes::new(files.names());
         for mut bin in bins.into_iter().filter(|bin| bin.size > 0) {
-            watch.check()?;
+            context.check()?;
             bin.ranges.sort_by_key(|range| (range.file, range.start));
             let hosts = splits.hosts(hosts_by_bytes(files, &bin.ranges, &mut bytes));
             splits.push(bin.ranges, hosts, Span::default());
@@ -129,12 +130,12 @@ impl Balanced {
     }
 
     /// Longest-processing-time first: each whole file goes to the lightest split with room.
-    fn deal(&self, mut whole: Vec<Range>, count: usize, watch: &Watch) -> Result<Vec<Bin>> {
+    fn deal(&self, mut whole: Vec<Range>, count: usize, context: &JobContext) -> Result<Vec<Bin>> {
         let mut bins = vec![Bin::default(); count];
         let mut lightest: BinaryHeap<_> = (0..count.min(whole.len())).map(|bin| Reverse((0, bin))).collect();
         whole.sort_by_key(|file| Reverse(file.length));
         for file in whole {
-            watch.check()?;
+            context.check()?;
             let Reverse((_, position)) = lightest.pop().expect("the count leaves room for every file");
             let bin = &mut bins[position];
             bin.add(file);

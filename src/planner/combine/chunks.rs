@@ -6,7 +6,8 @@
 
 use std::collections::HashMap;
 
-use crate::model::{File, FileSet, Layout, NameId, Range, Replica, Result, Watch};
+use crate::context::JobContext;
+use crate::model::{File, FileSet, Layout, NameId, Range, Replica, Result};
 use crate::planner::hash_order::{Hashed, JavaSet};
 
 pub(super) struct Chunk<'a> {
@@ -51,9 +52,9 @@ pub(super) struct Chunks<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    pub(super) fn cut(files: &'a FileSet, max: u64, hashed: Hashed<'a>, watch: &Watch) -> Result<Self> {
+    pub(super) fn cut(files: &'a FileSet, max: u64, hashed: Hashed<'a>, context: &JobContext) -> Result<Self> {
         let count = files.iter().map(|(_, file)| chunk_count(files, file, max)).sum();
-        watch.hold_ranges(count)?;
+        context.hold_ranges(count)?;
         let mut chunks = Self {
             all: Vec::with_capacity(count as usize),
             nodes: Places::new(hashed),
@@ -65,14 +66,14 @@ impl<'a> Chunks<'a> {
             let blocks = files.blocks(file);
             if is_one_chunk(file) {
                 let replicas = blocks.iter().next().map_or(&[][..], |block| block.replicas);
-                chunks.add(Range { file: id, start: 0, length: file.length }, replicas, watch)?;
+                chunks.add(Range { file: id, start: 0, length: file.length }, replicas, context)?;
                 continue;
             }
             for block in blocks.iter() {
                 let mut start = block.offset;
                 while start < block.end() {
                     let length = chunk_length(block.end() - start, max);
-                    chunks.add(Range { file: id, start, length }, block.replicas, watch)?;
+                    chunks.add(Range { file: id, start, length }, block.replicas, context)?;
                     start += length;
                 }
             }
@@ -80,12 +81,12 @@ impl<'a> Chunks<'a> {
         Ok(chunks)
     }
 
-    fn add(&mut self, range: Range, replicas: &'a [Replica], watch: &Watch) -> Result<()> {
+    fn add(&mut self, range: Range, replicas: &'a [Replica], context: &JobContext) -> Result<()> {
         let chunk = self.all.len() as u32;
         self.all.push(Chunk { range, replicas });
         // Each replica adds to two indexes, which the count of ranges does not foresee.
         if replicas.len() > 8 {
-            watch.reserve(8 * replicas.len() as u64)?;
+            context.reserve(8 * replicas.len() as u64)?;
         }
         if replicas.is_empty() {
             self.racks.add(NameId::DEFAULT_RACK, chunk);
@@ -97,7 +98,7 @@ impl<'a> Chunks<'a> {
                 self.rack_hosts.entry(rack).or_insert_with(|| JavaSet::new(self.hashed)).insert(host);
             }
         }
-        watch.check()
+        context.check()
     }
 }
 

@@ -47,11 +47,11 @@ fn build(Settings { conf, .. }: &Settings) -> Result<Box<dyn Planner>> {
 }
 
 impl Planner for Combine {
-    fn plan(&self, Input { files, watch, .. }: Input) -> Result<Planned> {
+    fn plan(&self, Input { files, context, .. }: Input) -> Result<Planned> {
         let hashes = spread_hashes(files.names());
-        let chunks = Chunks::cut(files, self.max, Hashed { names: files.names(), hashes: &hashes }, watch)?;
+        let chunks = Chunks::cut(files, self.max, Hashed { names: files.names(), hashes: &hashes }, context)?;
         let chunk_count = chunks.all.len();
-        let (splits, [by_node, by_rack, overflow]) = passes::group(self, chunks, watch)?;
+        let (splits, [by_node, by_rack, overflow]) = passes::group(self, chunks, context)?;
         let rule = match self.max {
             0 => "max size is unset, so no split is ever full".into(),
             max => format!("a split is full once it reaches max size = {}", exact(max)),

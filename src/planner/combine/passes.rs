@@ -5,16 +5,17 @@
 
 use super::Combine;
 use super::chunks::{Chunk, Chunks};
-use crate::model::{NameId, Result, Span, SplitsBuilder, Watch};
+use crate::context::JobContext;
+use crate::model::{NameId, Result, Span, SplitsBuilder};
 use crate::planner::hash_order::JavaSet;
 
 /// Returns the splits, and how many came from the node, rack and overflow passes.
 #[expect(clippy::needless_pass_by_value, reason = "the indexes are freed before the splits are sorted")]
-pub(super) fn group(settings: &Combine, chunks: Chunks, watch: &Watch) -> Result<(SplitsBuilder, [u64; 3])> {
+pub(super) fn group(settings: &Combine, chunks: Chunks, context: &JobContext) -> Result<(SplitsBuilder, [u64; 3])> {
     let mut grouping = Grouping {
         settings,
         chunks: &chunks,
-        watch,
+        context,
         taken: vec![false; chunks.all.len()],
         gathered: Vec::new(),
         size: 0,
@@ -33,7 +34,7 @@ pub(super) fn group(settings: &Combine, chunks: Chunks, watch: &Watch) -> Result
 struct Grouping<'a> {
     settings: &'a Combine,
     chunks: &'a Chunks<'a>,
-    watch: &'a Watch,
+    context: &'a JobContext,
     taken: Vec<bool>,
     /// The chunks of the split being built, and their size.
     gathered: Vec<u32>,
@@ -58,7 +59,7 @@ impl Grouping<'_> {
     fn node_pass(&mut self) -> Result<()> {
         let mut nodes = cursors(self.chunks.nodes.in_hash_order());
         loop {
-            self.watch.check()?;
+            self.context.check()?;
             nodes.retain_mut(|node| {
                 let full = self.gather(&mut node.rest);
                 if full || node.hosts.is_none() && self.reaches(self.settings.min_per_node) {
@@ -81,7 +82,7 @@ impl Grouping<'_> {
         let mut racks = cursors(self.chunks.racks.in_hash_order());
         let mut overflow = Vec::new();
         while !racks.is_empty() {
-            self.watch.check()?;
+            self.context.check()?;
             racks.retain_mut(|rack| {
                 let full = self.gather(&mut rack.rest);
                 if full || self.reaches(self.settings.min_per_rack) {
@@ -98,14 +99,14 @@ impl Grouping<'_> {
     fn overflow_pass(&mut self, overflow: &[u32]) -> Result<()> {
         let mut racks = JavaSet::new(self.chunks.hashed);
         for (position, &chunk) in overflow.iter().enumerate() {
-            self.watch.check()?;
+            self.context.check()?;
             let Chunk { replicas, .. } = self.chunks.all[chunk as usize];
             for replica in replicas {
                 racks.insert(replica.rack);
             }
             if self.take(chunk) || position + 1 == overflow.len() {
                 let hosts = self.hosts_of(racks.iter());
-                self.watch.reserve(4 * hosts.len() as u64)?;
+                self.context.reserve(4 * hosts.len() as u64)?;
                 self.emit(hosts);
                 racks.clear();
             }

@@ -1,6 +1,6 @@
 //! The local disk, through `std::fs` on blocking threads.
 
-mod fence;
+mod sandbox;
 
 use std::fs::{self, DirEntry, File, Metadata, ReadDir};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -14,8 +14,8 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::task::spawn_blocking;
 
-pub(super) use self::fence::Fence;
-use self::fence::{Resolved, is_missing};
+pub(super) use self::sandbox::Sandbox;
+use self::sandbox::{Resolved, is_missing};
 use super::backend::{ByteStream, Entry, FileStatus, Node, Pages, Source, changed, count_call, not_found};
 use super::location::{Origin, StoreKind, child};
 use crate::model::{Code, Error, MIB, Result, quoted};
@@ -26,7 +26,7 @@ const CHUNK: u64 = MIB;
 
 #[derive(Clone)]
 pub(super) struct LocalDisk {
-    fence: Arc<Fence>,
+    sandbox: Arc<Sandbox>,
 }
 
 #[async_trait]
@@ -61,13 +61,13 @@ impl Source for LocalDisk {
 }
 
 impl LocalDisk {
-    pub(super) fn new(fence: Fence) -> Self {
-        Self { fence: Arc::new(fence) }
+    pub(super) fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox: Arc::new(sandbox) }
     }
 
     /// Where `path` really is, and what is there.
     fn look(&self, path: &str) -> Result<Option<(PathBuf, Metadata)>> {
-        match self.fence.resolve(Path::new(path)).map_err(|error| failure(path, &error))? {
+        match self.sandbox.resolve(Path::new(path)).map_err(|error| failure(path, &error))? {
             Resolved::Missing(_) => Ok(None),
             Resolved::Real(real) => match fs::symlink_metadata(&real) {
                 Ok(metadata) => Ok(Some((real, metadata))),
@@ -208,11 +208,11 @@ fn named(path: &str) -> String {
 }
 
 fn failure(path: &str, error: &io::Error) -> Error {
-    let (code, cure) = match error.kind() {
+    let (code, fix) = match error.kind() {
         io::ErrorKind::PermissionDenied => (Code::StorageDenied, "Let the user that runs splitplan read it"),
         _ => (Code::StorageFailed, "Check the disk or the mount, then try again"),
     };
-    Error::new(code, format!("{} cannot be read: {error}. {cure}.", named(path)))
+    Error::new(code, format!("{} cannot be read: {error}. {fix}.", named(path)))
 }
 
 #[cfg(test)]

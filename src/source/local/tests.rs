@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use tempfile::TempDir;
 
-use crate::model::{Code, Limits, MIB, Result, SkipReason, Watch};
+use crate::context::{JobContext, Limits};
+use crate::model::{Code, MIB, Result, SkipReason};
 use crate::source::Engine::{Hadoop, Spark};
 use crate::source::Subdirectories::{DataFile, Ignore, Recurse, Refuse, Vanish};
 use crate::source::{Engine, Input, ListRules, Listed, Storage, StorageConfig, Subdirectories};
@@ -14,7 +15,7 @@ use crate::source::{Engine, Input, ListRules, Listed, Storage, StorageConfig, Su
 struct Folder {
     root: TempDir,
     storage: Storage,
-    watch: Arc<Watch>,
+    context: Arc<JobContext>,
 }
 
 impl Folder {
@@ -25,7 +26,7 @@ impl Folder {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, name).unwrap();
         }
-        Self { root, storage: Storage::unrestricted(StorageConfig::default()), watch: Arc::default() }
+        Self { root, storage: Storage::unrestricted(StorageConfig::default()), context: Arc::default() }
     }
 
     fn path(&self, name: &str) -> String {
@@ -34,14 +35,14 @@ impl Folder {
 
     async fn list(&self, glob: &str, engine: Engine, subdirectories: Subdirectories) -> Result<Listed> {
         let input = Input::parse(&self.path(glob), None, &Limits::DEFAULT)?;
-        self.storage.list(&[input], &ListRules::of(engine, subdirectories), &self.watch).await
+        self.storage.list(&[input], &ListRules::of(engine, subdirectories), &self.context).await
     }
 
     /// The names of the files, then the codes of the warnings.
     async fn names(&self, glob: &str, engine: Engine, subdirectories: Subdirectories) -> Vec<String> {
         let Listed { files, warnings, .. } = self.list(glob, engine, subdirectories).await.unwrap();
         let names = files.iter().map(|(_, file)| files.path(file).replace(&format!("file:{}", self.path("")), ""));
-        names.chain(warnings.into_iter().map(|warning| warning.code)).collect()
+        names.chain(warnings.into_iter().map(|warning| warning.code.name().into())).collect()
     }
 
     async fn refusal(&self, glob: &str, engine: Engine, subdirectories: Subdirectories) -> Code {
@@ -105,10 +106,10 @@ async fn a_name_that_is_not_utf8_fails_only_the_job_that_wants_it() {
 #[tokio::test]
 async fn hidden_files_do_not_count_against_the_limit() {
     let mut folder = Folder::with(&["two/a", "two/b", "two/_SUCCESS", "two/.a.crc", "one/c"]);
-    let limited = || Arc::new(Watch::new(Limits { max_files: 2, ..Limits::DEFAULT }, None));
-    folder.watch = limited();
+    let limited = || Arc::new(JobContext::new(Limits { max_files: 2, ..Limits::DEFAULT }, None));
+    folder.context = limited();
     assert_eq!(folder.names("two", Hadoop, Refuse).await, ["two/a", "two/b"]);
-    folder.watch = limited();
+    folder.context = limited();
     assert_eq!(folder.refusal("*", Hadoop, Refuse).await, Code::TooManyFiles);
 }
 
@@ -117,7 +118,7 @@ async fn a_directory_of_several_pages_is_listed_whole() {
     let names: Vec<_> = (0..2500).map(|number| format!("in/{number:04}")).collect();
     let folder = Folder::with(&names.iter().map(String::as_str).collect::<Vec<_>>());
     assert_eq!(folder.names("in", Hadoop, Refuse).await, names);
-    let counters = folder.watch.counters();
+    let counters = folder.context.counters();
     assert_eq!((counters.files, counters.directories), (2500, 1));
 }
 

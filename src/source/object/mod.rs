@@ -206,8 +206,8 @@ impl ObjectStore {
 
     fn failure(&self, path: &str, cause: &str) -> Error {
         let name = quoted(&self.origin.qualify(path));
-        let cure = "Check that it is up and that its endpoint and region are right, then try again";
-        Error::new(Code::StorageFailed, format!("The store failed on {name}: {cause}. {cure}."))
+        let fix = "Check that it is up and that its endpoint and region are right, then try again";
+        Error::new(Code::StorageFailed, format!("The store failed on {name}: {cause}. {fix}."))
     }
 
     fn unsupported_key(&self, path: &str) -> Error {

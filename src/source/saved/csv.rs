@@ -7,10 +7,9 @@ use regex::Regex;
 
 use super::lines::{is_noise, numbered, pattern};
 use super::{Row, RowKind, Size, Table, unreadable};
-use crate::model::{Code, Error, Result, Tally};
+use crate::model::{Code, Error, Result, Tally, Warning, WarningCode};
 use crate::source::location::StoreKind;
 use crate::source::object::FOLDER_SUFFIX;
-use crate::source::select::warning_of;
 
 /// Headings in lower case, without spaces or punctuation. The first path heading that is present is used.
 const PATH_HEADINGS: [&str; 5] = ["path", "key", "filepath", "file", "filename"];
@@ -35,7 +34,7 @@ enum Line {
 
 pub(super) fn read(text: &str, table: &mut Table) -> Result<()> {
     let (header, columns) = numbered(text).find_map(|(_, line)| Some((line, Columns::parse(line)?))).ok_or_else(|| {
-        let detail = "The listing has no header row. Put one at line 1 that names a `path` or `key` column and a `length`, `size` or `bytes` column, parted by commas, semicolons or tabs.";
+        let detail = "The listing has no header row. Put one at line 1 that names a `path` or `key` column and a `length`, `size` or `bytes` column, separated by commas, semicolons or tabs.";
         Error::new(Code::InvalidListing, detail)
     })?;
     let start = header.as_ptr().addr() - text.as_ptr().addr();
@@ -95,8 +94,8 @@ fn warn_of_unmarked_directories(table: &mut Table) {
     let files = table.rows.iter().filter(|row| row.kind == RowKind::File);
     files.filter(|row| holders.contains(&*row.path)).for_each(|row| unmarked.add(&row.path));
     let found = "Rows were planned as files although other rows lie under them";
-    let cure = "If they are directories, remove them or end their paths with /";
-    table.warnings.extend(warning_of("directory_as_file", &unmarked, found, cure));
+    let fix = "If they are directories, remove them or end their paths with /";
+    table.warnings.extend(Warning::about(WarningCode::DirectoryAsFile, &unmarked, found, fix));
 }
 
 const UNCLOSED_QUOTE: &str = "a quote is not closed on its line. Close it, and double any quote inside a name";
@@ -187,7 +186,7 @@ impl Columns {
         }
         let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text);
         let size = if GROUPED.is_match(text) {
-            // `1.500` is 1500 in one country and 1.5 in another. A file parted by commas has no decimal comma.
+            // `1.500` is 1500 in one country and 1.5 in another. A file separated by commas has no decimal comma.
             let marks: String = whole.chars().filter(|c| !c.is_ascii_digit()).collect();
             if whole == text && (marks == "." || (marks == "," && self.separator != b',')) {
                 return Err("its size could be thousands or a fraction. Write it as plain digits");

@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::lines::{Layout, numbered, pattern};
 use super::{Row, RowKind, Size, Table, unreadable};
-use crate::model::{Result, Warning};
+use crate::model::{Result, Warning, WarningCode};
 use crate::source::backend::BlockLocation;
 use crate::source::location::StoreKind;
 
@@ -63,11 +63,11 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>, default_block_size:
             in_summary = true;
         } else if line.contains("(Files currently being written: ") {
             table.warnings.push(Warning::new(
-                "file_being_written",
+                WarningCode::FileBeingWritten,
                 "The report leaves out files that were open for writing. Run fsck with -openforwrite to plan them too.",
             ));
         } else if !REMARK.is_match(line) {
-            LAYOUT.pass_over(number, line, !in_summary && (file.is_some() || !table.rows.is_empty()))?;
+            LAYOUT.skip_subdirectory(number, line, !in_summary && (file.is_some() || !table.rows.is_empty()))?;
         }
     }
     close(file, table)?;

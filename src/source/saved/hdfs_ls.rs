@@ -34,7 +34,7 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>) -> Result<()> {
             // The tool prints this line only when it does not recurse.
             table.one_level = true;
         } else {
-            LAYOUT.pass_over(number, line, !table.rows.is_empty())?;
+            LAYOUT.skip_subdirectory(number, line, !table.rows.is_empty())?;
         }
     }
     if table.rows.is_empty() { Err(LAYOUT.no_rows(text)) } else { Ok(()) }

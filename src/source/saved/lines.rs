@@ -53,7 +53,7 @@ pub(super) struct Layout {
 
 impl Layout {
     /// Passes over a line that is not a row. Above the first row that may be any title; below, only known noise.
-    pub(super) fn pass_over(&self, number: usize, line: &str, after_rows: bool) -> Result<()> {
+    pub(super) fn skip_subdirectory(&self, number: usize, line: &str, after_rows: bool) -> Result<()> {
         if FAILURE.is_match(line) && !line.contains("DEPRECATED") {
             let fault = "the tool reported a failure, so files may be missing. Mend that and save the listing again";
             return Err(unreadable(number, line, fault));

@@ -15,8 +15,8 @@ use super::backend::BlockLocation;
 use super::gather::{corrupt_warning, push_located};
 use super::location::StoreKind;
 use super::rules::{ListRules, Listed, layout_of};
-use super::select::warning_of;
-use crate::model::{Code, Error, FileInfo, Limits, Result, SkipReason, Tally, Warning, quoted};
+use crate::context::Limits;
+use crate::model::{Code, Error, FileInfo, Result, SkipReason, Tally, Warning, WarningCode, quoted};
 
 /// The tool that wrote a saved listing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
@@ -115,7 +115,7 @@ impl<'a> Table<'a> {
             let message = format!(
                 "The listing says that it has {stated} rows, but it has {found}, so files may be missing. Save it again, or remove that count if rows were left out on purpose."
             );
-            self.warnings.push(Warning::new("rows_missing", message));
+            self.warnings.push(Warning::new(WarningCode::RowsMissing, message));
         }
         let root = self.root_length();
         let mut listed = Listed { warnings: self.warnings, ..Listed::default() };
@@ -142,14 +142,14 @@ impl<'a> Table<'a> {
             }
         }
         let warnings = [
-            warning_of(
-                "rounded_sizes",
+            Warning::about(
+                WarningCode::RoundedSizes,
                 &rounded,
                 "The listing's sizes are rounded, so ranges will stop short of the files' ends or run past them",
                 "Save it again with sizes in bytes, without -h or --human-readable",
             ),
-            warning_of(
-                "subdirectories_skipped",
+            Warning::about(
+                WarningCode::SubdirectoriesSkipped,
                 &unlisted,
                 "The listing names directories but not what they hold",
                 "Save it again with -R or --recursive to plan their files",
@@ -171,7 +171,12 @@ impl<'a> Table<'a> {
             return;
         }
         let found = "Paths end in spaces, which were kept as part of their names";
-        self.warnings.extend(warning_of("trailing_spaces", &spaced, found, "If they are padding, remove them"));
+        self.warnings.extend(Warning::about(
+            WarningCode::TrailingSpaces,
+            &spaced,
+            found,
+            "If they are padding, remove them",
+        ));
     }
 
     /// The length of the deepest directory that holds every row, with its last `/`.
@@ -194,7 +199,7 @@ fn add_file(listed: &mut Listed, row: &Row, rules: &ListRules) -> Result<()> {
     if row.blocks.is_empty() { listed.files.push(info) } else { push_located(&mut listed.files, info, &row.blocks) }
 }
 
-/// `fault` names the cause and the cure.
+/// `fault` names the cause and the fix.
 fn unreadable(number: usize, line: &str, fault: &str) -> Error {
     Error::new(Code::InvalidListing, format!("The listing cannot be read at line {number}, {}: {fault}.", quoted(line)))
 }

@@ -37,7 +37,7 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>) -> Result<()> {
             table.one_level = true;
             table.push(Row::new(prefix, RowKind::Directory, StoreKind::S3, Size::default()))?;
         } else {
-            LAYOUT.pass_over(number, line, !table.rows.is_empty())?;
+            LAYOUT.skip_subdirectory(number, line, !table.rows.is_empty())?;
         }
     }
     if table.rows.is_empty() { Err(LAYOUT.no_rows(text)) } else { Ok(()) }

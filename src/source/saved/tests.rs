@@ -59,7 +59,7 @@ fn files(format: ListingFormat, text: &str) -> Vec<String> {
 }
 
 fn warnings(format: ListingFormat, text: &str) -> Vec<String> {
-    read(format, text).unwrap().warnings.into_iter().map(|warning| warning.code).collect()
+    read(format, text).unwrap().warnings.into_iter().map(|warning| warning.code.name().into()).collect()
 }
 
 #[track_caller]

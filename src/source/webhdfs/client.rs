@@ -43,8 +43,8 @@ pub(super) enum Failure {
     Unsupported,
     Denied(String),
     /// Another NameNode, or the same one later, may do better.
-    Passing(String),
-    Lasting(String),
+    Transient(String),
+    Permanent(String),
 }
 
 impl Client {
@@ -93,7 +93,7 @@ impl Client {
             let body = self.successful(response, call).await?.bytes().await.map_err(|error| broken(&error))?;
             serde_json::from_slice(&body).map_err(|error| {
                 let cause = format!("the answer to {} is not WebHDFS's JSON", call.op);
-                if error.is_eof() { Failure::Passing(cause) } else { Failure::Lasting(cause) }
+                if error.is_eof() { Failure::Transient(cause) } else { Failure::Permanent(cause) }
             })
         };
         self.persist(attempt).await
@@ -106,7 +106,7 @@ impl Client {
             let mut response = self.send(namenode, call, false).await?;
             if response.status() == StatusCode::TEMPORARY_REDIRECT {
                 let target = datanode_address(&response)
-                    .ok_or_else(|| Failure::Lasting("the NameNode's redirect does not lead to a DataNode".into()))?;
+                    .ok_or_else(|| Failure::Permanent("the NameNode's redirect does not lead to a DataNode".into()))?;
                 response = self.http.get(target).send().await.map_err(|error| broken(&error))?;
             }
             self.successful(response, call).await
@@ -125,7 +125,7 @@ impl Client {
             let (first, mut causes) = (self.active.load(Relaxed), Vec::new());
             for namenode in (first..self.namenodes.len()).chain(0..first) {
                 match attempt(namenode).await {
-                    Err(Failure::Passing(cause)) => causes.push(cause),
+                    Err(Failure::Transient(cause)) => causes.push(cause),
                     answer => {
                         self.active.store(namenode, Relaxed);
                         return answer;
@@ -134,7 +134,7 @@ impl Client {
             }
             if round == self.tuning.retries || started.elapsed() >= self.tuning.retry_timeout {
                 causes.dedup();
-                return Err(Failure::Passing(causes.join("; ")));
+                return Err(Failure::Transient(causes.join("; ")));
             }
             tokio::time::sleep(Tuning::backoff(round)).await;
             round += 1;
@@ -184,29 +184,29 @@ impl Client {
             ("AccessControlException", _) if message.contains("is not a directory") => Failure::NotFound,
             // A standby answers 403, so only the name tells it from a refusal.
             ("StandbyException" | "ObserverRetryOnActiveException", _) => {
-                Failure::Passing("a NameNode is in standby".into())
+                Failure::Transient("a NameNode is in standby".into())
             }
-            _ if message.contains("StandbyException") => Failure::Passing("a NameNode is in standby".into()),
+            _ if message.contains("StandbyException") => Failure::Transient("a NameNode is in standby".into()),
             ("UnsupportedOperationException", _) => Failure::Unsupported,
             (_, 400 | 500) if message.contains(call.op) => Failure::Unsupported,
-            ("RetriableException" | "SafeModeException", _) | (_, 408 | 429 | 500..) => Failure::Passing(cause),
+            ("RetriableException" | "SafeModeException", _) | (_, 408 | 429 | 500..) => Failure::Transient(cause),
             ("AccessControlException" | "SecurityException" | "InvalidToken" | "AuthorizationException", _)
             | ("", 403)
             | (_, 401) => Failure::Denied(cause),
-            _ => Failure::Lasting(cause),
+            _ => Failure::Permanent(cause),
         })
     }
 
     pub(super) fn error(&self, failure: Failure, path: &str) -> Error {
         let name = quoted(&self.origin.qualify(path));
         let failed = |cause: &str| {
-            let cure = "Check that the cluster is up and that its address is a NameNode's web port, then try again";
-            Error::new(Code::StorageFailed, format!("HDFS failed on {name}: {cause}. {cure}."))
+            let fix = "Check that the cluster is up and that its address is a NameNode's web port, then try again";
+            Error::new(Code::StorageFailed, format!("HDFS failed on {name}: {cause}. {fix}."))
         };
         match failure {
             Failure::NotFound => not_found(&self.origin, path),
             Failure::Unsupported => failed("the server does not know the operation"),
-            Failure::Passing(cause) | Failure::Lasting(cause) => failed(&cause),
+            Failure::Transient(cause) | Failure::Permanent(cause) => failed(&cause),
             Failure::Denied(cause) => Error::new(
                 Code::StorageDenied,
                 format!(
@@ -231,7 +231,7 @@ fn http_client(tuning: &Tuning, ca_file: Option<&Path>) -> Result<reqwest::Clien
 }
 
 pub(super) fn broken(error: &reqwest::Error) -> Failure {
-    Failure::Passing(if error.is_timeout() { "it did not answer in time".into() } else { root_cause(error) })
+    Failure::Transient(if error.is_timeout() { "it did not answer in time".into() } else { root_cause(error) })
 }
 
 /// Where a redirect leads, if that is a WebHDFS read and keeps TLS.

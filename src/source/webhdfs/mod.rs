@@ -51,7 +51,7 @@ impl WebHdfs {
                         return Ok((page, None));
                     }
                     let last = page.last().map(|status| status.path_suffix.clone()).filter(|last| *last != after);
-                    let last = last.ok_or_else(|| Failure::Lasting("the listing does not advance".into()))?;
+                    let last = last.ok_or_else(|| Failure::Permanent("the listing does not advance".into()))?;
                     return Ok((page, Some(last)));
                 }
             }
@@ -154,7 +154,7 @@ impl Reader {
                     return Ok(Some((chunk, self)));
                 }
                 _ if self.range.is_empty() => return self.check_version().await.map(|()| None),
-                Ok(None) => Failure::Passing("the DataNode stopped short of the range's end".into()),
+                Ok(None) => Failure::Transient("the DataNode stopped short of the range's end".into()),
                 Err(error) => broken(&error),
             };
             if retries == self.client.tuning.retries || started.elapsed() >= self.client.tuning.retry_timeout {

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::Bin;
-use crate::model::{FileId, Range, Result, Watch};
+use crate::context::JobContext;
+use crate::model::{FileId, Range, Result};
 
 /// Fills `bins`, which come heaviest first, with all of `files`.
-pub(super) fn level(bins: &mut [Bin], files: &[Range], max_files: usize, watch: &Watch) -> Result<()> {
+pub(super) fn level(bins: &mut [Bin], files: &[Range], max_files: usize, context: &JobContext) -> Result<()> {
     let dealt: Vec<_> = bins.iter().map(|bin| (bin.ranges.len(), bin.size)).collect();
-    in_order(bins, files, watch)?;
+    in_order(bins, files, context)?;
     if bins.iter().all(|bin| bin.ranges.len() <= max_files) {
         return Ok(());
     }
@@ -16,7 +17,7 @@ pub(super) fn level(bins: &mut [Bin], files: &[Range], max_files: usize, watch: 
         bin.ranges.truncate(ranges);
         bin.size = size;
     }
-    by_size(bins, files, max_files, watch)
+    by_size(bins, files, max_files, context)
 }
 
 /// The bytes still to share out, and among how many splits.
@@ -50,11 +51,11 @@ fn cut(file: &mut Range, bytes: u64) -> Range {
 }
 
 /// Keeps the listing's order, so that neighbouring files stay together.
-fn in_order(bins: &mut [Bin], files: &[Range], watch: &Watch) -> Result<()> {
+fn in_order(bins: &mut [Bin], files: &[Range], context: &JobContext) -> Result<()> {
     let mut level = Level::new(bins, files);
     let mut files = files.iter().copied().peekable();
     for bin in bins {
-        watch.check()?;
+        context.check()?;
         while let (room @ 1.., Some(file)) = (level.room_in(bin), files.peek_mut()) {
             bin.add(cut(file, room));
             files.next_if(|file| file.length == 0);
@@ -66,13 +67,13 @@ fn in_order(bins: &mut [Bin], files: &[Range], watch: &Watch) -> Result<()> {
 
 /// Under a cap on files: each place in a split takes the smallest file that still lets the
 /// largest ones fill the rest, so small files are spread out and large ones are cut.
-fn by_size(bins: &mut [Bin], files: &[Range], max_files: usize, watch: &Watch) -> Result<()> {
+fn by_size(bins: &mut [Bin], files: &[Range], max_files: usize, context: &JobContext) -> Result<()> {
     let mut level = Level::new(bins, files);
     let mut left: BTreeSet<(u64, FileId, u64)> =
         files.iter().map(|file| (file.length, file.file, file.start)).collect();
     let mut later_places: usize = bins.iter().map(|bin| max_files - bin.ranges.len()).sum();
     for bin in bins {
-        watch.check()?;
+        context.check()?;
         later_places -= max_files - bin.ranges.len();
         while let (places @ 1.., Some(&largest)) = (max_files - bin.ranges.len(), left.last()) {
             let room = level.room_in(bin);

@@ -27,3 +27,17 @@ impl Compression {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suffixes_follow_the_codec_factory() {
+        use Compression::{Splittable, Unrecognized, Unsplittable};
+        let names = ["/a.GZ", "/a.tar.zst", "/a.bz2", "/a.lzo", "/.gz", "/a.gz/b", "/a.snappy.parquet", "gz"];
+        let expected =
+            [Some(Unsplittable), Some(Unsplittable), Some(Splittable), Some(Unrecognized), None, None, None, None];
+        assert_eq!(names.map(Compression::of), expected);
+    }
+}

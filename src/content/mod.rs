@@ -14,6 +14,7 @@ mod data;
 mod groups;
 mod quotes;
 mod scanner;
+mod suffix;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -22,6 +23,7 @@ mod window;
 pub(crate) use self::align::align;
 pub(crate) use self::data::read_range;
 pub(crate) use self::groups::{line_counts, line_groups};
+pub(crate) use self::suffix::Compression;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Records {

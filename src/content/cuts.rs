@@ -9,7 +9,8 @@ use super::Format;
 use super::scanner::Scanner;
 use super::walk::{Fault, Walk};
 use super::window::Window;
-use crate::model::{Code, Error, File, FileSet, Result, Watch, human_size, quoted};
+use crate::context::JobContext;
+use crate::model::{Code, Error, File, FileSet, Result, human_size, quoted};
 use crate::source::Storage;
 
 /// How far to read on each side of a cut; the next is tried when a record is longer.
@@ -21,17 +22,17 @@ pub(super) struct Reader<'a> {
     version: &'a str,
     length: u64,
     storage: &'a Storage,
-    watch: &'a Arc<Watch>,
+    context: &'a Arc<JobContext>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(files: &'a FileSet, file: &File, storage: &'a Storage, watch: &'a Arc<Watch>) -> Self {
+    pub(super) fn new(files: &'a FileSet, file: &File, storage: &'a Storage, context: &'a Arc<JobContext>) -> Self {
         Self {
             path: files.path(file),
             version: files.version(file).unwrap_or_default(),
             length: file.length,
             storage,
-            watch,
+            context,
         }
     }
 
@@ -72,7 +73,7 @@ impl<'a> Reader<'a> {
             let bytes = self.read(start..end).await?;
             let window = Window { bytes: &bytes, starts_file: start == 0, ends_file: end == self.length };
             if let Some(record) = window.record_at(format, (cut - start) as usize) {
-                if record.len() as u64 > self.watch.limits.max_record_size {
+                if record.len() as u64 > self.context.limits.max_record_size {
                     return Err(self.explain(&Fault::TooLarge { start: start + record.start as u64, open_quote: None }));
                 }
                 return Ok(Some(start + record.end as u64));
@@ -84,7 +85,7 @@ impl<'a> Reader<'a> {
     async fn walk(&self, format: &Format, start: u64, cuts: Vec<u64>) -> Result<Vec<u64>> {
         // CSV is read to its end, so that an unclosed quote is found wherever it is.
         let to_the_end = matches!(format, Format::Csv(_));
-        let walk = Walk::new(Scanner::new(format), start, cuts, self.watch.limits.max_record_size);
+        let walk = Walk::new(Scanner::new(format), start, cuts, self.context.limits.max_record_size);
         let feed = move |(mut walk, _): (Walk, _), chunk: &[u8]| {
             let fed = walk.feed(chunk);
             let go_on = fed.is_ok() && (to_the_end || walk.has_cuts_left());
@@ -105,8 +106,8 @@ impl<'a> Reader<'a> {
         let mut chunks = self.storage.read(self.path, self.version, start..self.length).await?;
         let mut next = chunks.try_next().await?;
         while let Some(chunk) = next {
-            self.watch.check()?;
-            self.watch.read_bytes(chunk.len() as u64);
+            self.context.check()?;
+            self.context.read_bytes(chunk.len() as u64);
             let stepped = tokio::task::spawn_blocking(move || step(state, &chunk));
             next = chunks.try_next().await?;
             let go_on;
@@ -119,8 +120,8 @@ impl<'a> Reader<'a> {
     }
 
     async fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        self.watch.check()?;
-        self.watch.read_bytes(range.end - range.start);
+        self.context.check()?;
+        self.context.read_bytes(range.end - range.start);
         self.storage.read(self.path, self.version, range).await?.map_ok(Vec::from).try_concat().await
     }
 
@@ -136,9 +137,9 @@ impl<'a> Reader<'a> {
     }
 
     fn explain(&self, fault: &Fault) -> Error {
-        const QUOTE_CURE: &str =
+        const QUOTE_FIX: &str =
             "Close it, check `quote` and `escape`, or use the `lines` format if quotes mean nothing in this file.";
-        let (path, limit) = (quoted(self.path), human_size(self.watch.limits.max_record_size));
+        let (path, limit) = (quoted(self.path), human_size(self.context.limits.max_record_size));
         let (code, detail) = match fault {
             Fault::TooLarge { start, open_quote: None } => (
                 Code::RecordTooLarge,
@@ -149,11 +150,11 @@ impl<'a> Reader<'a> {
             Fault::TooLarge { open_quote: Some(offset), .. } => (
                 Code::RecordTooLarge,
                 format!(
-                    "The quote at byte {offset} of {path} is still open after {limit}, the limit for a record (--max-record-size). {QUOTE_CURE}"
+                    "The quote at byte {offset} of {path} is still open after {limit}, the limit for a record (--max-record-size). {QUOTE_FIX}"
                 ),
             ),
             Fault::UnclosedQuote { offset } => {
-                (Code::UnclosedQuote, format!("The quote at byte {offset} of {path} is never closed. {QUOTE_CURE}"))
+                (Code::UnclosedQuote, format!("The quote at byte {offset} of {path} is never closed. {QUOTE_FIX}"))
             }
         };
         Error::new(code, detail).at("records")

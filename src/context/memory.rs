@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Code, Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// Work this small is never refused, so that large jobs cannot lock small ones out.
 const ALWAYS_GRANTED: u64 = 256 << 10;

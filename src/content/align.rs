@@ -6,9 +6,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Records;
 use super::cuts::Reader;
-use crate::model::{AlignedFile, Alignment, FileId, Order, Plan, Range, Result, Run, Splits, SplitsBuilder, Watch};
-use crate::pipeline::blocking;
-use crate::planner::Compression;
+use crate::content::Compression;
+use crate::context::{JobContext, blocking};
+use crate::model::{AlignedFile, Alignment, FileId, Order, Plan, Range, Result, Run, Splits, SplitsBuilder};
 use crate::source::Storage;
 
 pub(super) const FILES_AT_ONCE: usize = 8;
@@ -37,10 +37,10 @@ impl Moves {
 }
 
 /// Keeps the task order, drops the ranges and splits left empty, and renumbers without gaps.
-pub(crate) async fn align(plan: Plan, records: &Records, storage: &Storage, watch: &Arc<Watch>) -> Result<Plan> {
-    watch.hold_ranges(plan.splits.range_count())?;
+pub(crate) async fn align(plan: Plan, records: &Records, storage: &Storage, context: &Arc<JobContext>) -> Result<Plan> {
+    context.hold_ranges(plan.splits.range_count())?;
     let header = records.header;
-    let (mut plan, cuts) = blocking(watch, move |_| {
+    let (mut plan, cuts) = blocking(context, move |_| {
         let cuts = cuts_by_file(&plan, header);
         Ok((plan, cuts))
     })
@@ -53,15 +53,15 @@ pub(crate) async fn align(plan: Plan, records: &Records, storage: &Storage, watc
         let to = if compressed {
             Vec::new()
         } else {
-            Reader::new(files, file, storage, watch).move_cuts(&records.format, from.clone()).await?
+            Reader::new(files, file, storage, context).move_cuts(&records.format, from.clone()).await?
         };
         let header_length = to.first().copied().filter(|_| header).unwrap_or(0);
         Result::<_>::Ok(Moves { length: file.length, file: AlignedFile { header_length, compressed }, from, to })
     };
     let moves: Vec<Moves> = stream::iter((0..).zip(cuts)).map(move_cuts).buffered(FILES_AT_ONCE).try_collect().await?;
 
-    blocking(watch, move |watch| {
-        plan.splits = moved_splits(&plan.splits, &moves, watch)?;
+    blocking(context, move |context| {
+        plan.splits = moved_splits(&plan.splits, &moves, context)?;
         plan.alignment = Some(Alignment { header, files: moves.iter().map(|moves| moves.file).collect() });
         Ok(plan)
     })
@@ -82,7 +82,7 @@ fn cuts_by_file(plan: &Plan, header: bool) -> Vec<Vec<u64>> {
     cuts
 }
 
-fn moved_splits(splits: &Splits, moves: &[Moves], watch: &Watch) -> Result<Splits> {
+fn moved_splits(splits: &Splits, moves: &[Moves], context: &JobContext) -> Result<Splits> {
     let move_range = |range: Range| {
         let moves = &moves[range.file as usize];
         let (start, end) = (moves.start(range.start), moves.end(range.end()));
@@ -92,7 +92,7 @@ fn moved_splits(splits: &Splits, moves: &[Moves], watch: &Watch) -> Result<Split
     for run in splits.runs(Order::Planned, 0) {
         let (hosts, cached) = (aligned.hosts(run.hosts.iter().copied()), aligned.hosts(run.cached.iter().copied()));
         for split in run.splits() {
-            watch.check()?;
+            context.check()?;
             let mut ranges = split.ranges().filter_map(move_range).peekable();
             if ranges.peek().is_some() {
                 aligned.push(ranges, hosts, cached);

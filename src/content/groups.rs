@@ -8,7 +8,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::align::FILES_AT_ONCE;
 use super::cuts::Reader;
 use super::scanner::Lines;
-use crate::model::{FileId, FileSet, Result, Watch};
+use crate::context::JobContext;
+use crate::model::{FileId, FileSet, Result};
 use crate::source::Storage;
 
 /// For each file, the offsets at which its groups of `lines` lines end; the last may be shorter.
@@ -16,15 +17,15 @@ pub(crate) async fn line_groups(
     files: &FileSet,
     lines: u64,
     storage: &Storage,
-    watch: &Arc<Watch>,
+    context: &Arc<JobContext>,
 ) -> Result<Vec<Vec<u64>>> {
-    count_each(files, lines, storage, watch, |counter, _| counter.ends).await
+    count_each(files, lines, storage, context, |counter, _| counter.ends).await
 }
 
 /// The number of lines in each file. One that may not be cut counts as one line.
-pub(crate) async fn line_counts(files: &FileSet, storage: &Storage, watch: &Arc<Watch>) -> Result<Vec<u64>> {
+pub(crate) async fn line_counts(files: &FileSet, storage: &Storage, context: &Arc<JobContext>) -> Result<Vec<u64>> {
     let lines = |counter: Counter, length| counter.in_group + u64::from(counter.last_line_end < length);
-    count_each(files, u64::MAX, storage, watch, lines).await
+    count_each(files, u64::MAX, storage, context, lines).await
 }
 
 /// `keep` sees each file's finished counter, and its length.
@@ -32,7 +33,7 @@ async fn count_each<T>(
     files: &FileSet,
     lines: u64,
     storage: &Storage,
-    watch: &Arc<Watch>,
+    context: &Arc<JobContext>,
     keep: fn(Counter, u64) -> T,
 ) -> Result<Vec<T>> {
     let total = Arc::new(AtomicU64::new(0));
@@ -47,7 +48,7 @@ async fn count_each<T>(
                 in_group: 0,
                 ends: Vec::new(),
                 total,
-                watch: watch.clone(),
+                context: context.clone(),
             };
             if file.whole.is_none() {
                 let step = |(mut counter, _): (Counter, _), chunk: &[u8]| {
@@ -56,7 +57,7 @@ async fn count_each<T>(
                     ((counter, fed), go_on)
                 };
                 let fed;
-                (counter, fed) = Reader::new(files, file, storage, watch).fold(0, (counter, Ok(())), step).await?;
+                (counter, fed) = Reader::new(files, file, storage, context).fold(0, (counter, Ok(())), step).await?;
                 fed?;
             }
             if counter.ends.last().copied().unwrap_or(0) < file.length {
@@ -78,7 +79,7 @@ struct Counter {
     ends: Vec<u64>,
     /// The groups of all files so far.
     total: Arc<AtomicU64>,
-    watch: Arc<Watch>,
+    context: Arc<JobContext>,
 }
 
 impl Counter {
@@ -98,6 +99,6 @@ impl Counter {
     }
 
     fn count_groups(&self, groups: u64) -> Result<()> {
-        self.watch.hold_ranges(self.total.fetch_add(groups, Relaxed) + groups)
+        self.context.hold_ranges(self.total.fetch_add(groups, Relaxed) + groups)
     }
 }

@@ -1,30 +1,9 @@
-//! What listing and planning write down about their own choices.
+//! The paths that a listing or a planner left out.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-/// Something about the plan that is likely to hurt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub(crate) struct Warning {
-    /// A stable name, such as `unsplittable_file`.
-    pub(crate) code: String,
-    /// What was found, with its numbers, and the cure.
-    pub(crate) message: String,
-    /// A few of the paths concerned.
-    pub(crate) examples: Vec<String>,
-}
-
-impl Warning {
-    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), examples: Vec::new() }
-    }
-
-    pub(crate) fn with_examples(self, examples: Vec<String>) -> Self {
-        Self { examples, ..self }
-    }
-}
 
 /// A count of paths, with the first few of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -80,29 +59,4 @@ impl Skipped {
             self.0.entry(reason).or_default().merge(tally);
         }
     }
-}
-
-/// How the planner chose a split size. Files with different block sizes can have one each.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub(crate) struct Decision {
-    /// The planner's formula with this job's numbers in it.
-    pub(crate) formula: String,
-    /// The size aimed at, in bytes, if there is one.
-    pub(crate) split_size: Option<u64>,
-    /// The setting that decided it: a key, `block_size`, `tasks`, or `input format`.
-    pub(crate) decided_by: String,
-    /// How many files it applies to.
-    pub(crate) files: u64,
-}
-
-/// A setting that bears on planning.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub(crate) struct Setting {
-    pub(crate) key: String,
-    /// Null if it is unset and has no default.
-    pub(crate) value: Option<String>,
-    /// Where the value came from: `default`, `conf`, a field, a flag or a site file.
-    pub(crate) origin: String,
-    /// Whether it was given but has no effect on this job.
-    pub(crate) ignored: bool,
 }

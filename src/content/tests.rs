@@ -94,7 +94,7 @@ proptest! {
         let mut ends = Vec::new();
         while reader.read_byte_record(&mut csv::ByteRecord::new()).unwrap() {
             ends.push(reader.position().byte());
-            // The crate passes over blank lines, and each is a boundary here.
+            // The crate skips blank lines, and each is a boundary here.
             while let Some(&end) = ends.last() && data.get(end as usize) == Some(&b'\n') {
                 ends.push(end + 1);
             }

@@ -10,7 +10,7 @@ use crate::model::{Code, Error, Result, quoted};
 const MAX_LINKS: usize = 40;
 
 #[derive(Debug, Default)]
-pub(in crate::source) struct Fence {
+pub(in crate::source) struct Sandbox {
     /// The allowed folders, with their links resolved.
     roots: Vec<PathBuf>,
     /// The directories and links on the way to the roots. A path may pass through them, but not end there.
@@ -25,12 +25,12 @@ pub(super) enum Resolved {
     Outside,
 }
 
-impl Fence {
+impl Sandbox {
     pub(in crate::source) fn around<'a>(folders: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let mut fence = Self::default();
+        let mut sandbox = Self::default();
         for folder in folders {
             let note = |step: &Path| {
-                fence.approaches.insert(step.to_owned());
+                sandbox.approaches.insert(step.to_owned());
                 true
             };
             let resolved = follow(Path::new(folder), note).map_err(|error| {
@@ -41,14 +41,14 @@ impl Fence {
                 tracing::warn!(folder, "an --allow folder does not exist yet");
             }
             if let Resolved::Real(root) | Resolved::Missing(root) = resolved {
-                fence.approaches.extend(root.ancestors().map(Path::to_owned));
-                fence.roots.push(root);
+                sandbox.approaches.extend(root.ancestors().map(Path::to_owned));
+                sandbox.roots.push(root);
             }
         }
-        Ok(fence)
+        Ok(sandbox)
     }
 
-    /// A fence around everything.
+    /// A sandbox around everything.
     pub(in crate::source) fn open() -> Self {
         Self { roots: vec!["/".into()], approaches: HashSet::new() }
     }

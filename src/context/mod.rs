@@ -1,0 +1,13 @@
+//! One job's limits, memory, progress and cancellation, and the way to run CPU work under them.
+
+mod cpu;
+mod job;
+mod limits;
+mod memory;
+mod progress;
+
+pub(crate) use cpu::{blocking, compute};
+pub(crate) use job::JobContext;
+pub(crate) use limits::Limits;
+pub(crate) use memory::MemoryBudget;
+pub(crate) use progress::{Counters, Phase};
