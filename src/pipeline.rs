@@ -46,8 +46,10 @@ pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext
         Some(_) => content::line_counts(&listed.files, storage, context).await?,
         None => Vec::new(),
     };
-    let search =
-        move |context: &JobContext| Ok((advice::search(&mut job, &listed.files, &lines, context)?, job, listed));
+    let search = move |context: &JobContext| {
+        let input = planner::Input { line_counts: &lines, ..planner::Input::new(&listed, context) };
+        Ok((advice::search(&mut job, input)?, job, listed))
+    };
     let (proposal, job, listed) = blocking(context, search).await?;
     let plan = split(job, listed, false, storage, context).await?;
     blocking(context, move |_| Ok(proposal.confirmed_by(plan))).await
@@ -62,7 +64,8 @@ async fn split(job: Job, listed: Listed, is_quick: bool, storage: &Storage, cont
         None => Vec::new(),
     };
     let (job, mut plan) = compute(is_quick, context, move |context| {
-        let cut = planner.plan(planner::Input { files: &listed.files, line_groups: &line_groups, context })?;
+        let cut =
+            planner.plan(planner::Input { line_groups: &line_groups, ..planner::Input::new(&listed, context) })?;
         let plan = assemble(&job, listed, cut);
         Ok((job, plan))
     })
@@ -98,7 +101,7 @@ fn assemble(job: &Job, listed: Listed, planned: Planned) -> Plan {
     warnings.extend(planned.warnings.into_iter().chain(job.value_warnings()));
     Plan {
         name: job.name.clone(),
-        planner: job.kind().name().into(),
+        planner: job.kind(),
         files,
         splits: planned.splits,
         alignment: None,

@@ -7,14 +7,17 @@ use utoipa::ToSchema;
 
 use super::locality::Locality;
 use super::sizes::SplitSizes;
-use crate::model::{Decision, Plan, Setting, SkipReason, Summary, Tally, Warning, WholeReason, counted, human_size};
+use crate::model::{
+    DecidedBy, Decision, Plan, PlannerKind, Setting, SkipReason, Summary, Tally, Warning, WholeReason, counted,
+    human_size,
+};
 
 /// Why the plan has this many tasks.
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Explanation {
     /// The answer in a sentence or two.
     pub(crate) headline: String,
-    pub(crate) planner: String,
+    pub(crate) planner: PlannerKind,
     pub(crate) summary: Summary,
     /// The formula with this job's numbers in it, and the setting that decided it.
     pub(crate) decisions: Vec<Decision>,
@@ -65,7 +68,7 @@ pub(crate) fn explain(plan: &Plan) -> Explanation {
     let whole = whole_files(plan);
     Explanation {
         headline: headline(plan, whole.iter().map(|files| files.count).sum()),
-        planner: plan.planner.clone(),
+        planner: plan.planner,
         summary: plan.summary(),
         decisions: plan.decisions.clone(),
         settings: plan.settings.clone(),
@@ -80,22 +83,20 @@ pub(crate) fn explain(plan: &Plan) -> Explanation {
 fn headline(plan: &Plan, whole: u64) -> String {
     let Summary { files, bytes, splits, aligned } = plan.summary();
     let (tasks, input) = (counted(splits, "task"), counted(files, "file"));
+    let keeps_files_apart = plan.planner.entry().shape.keeps_files_apart();
     let mut sentences =
         vec![format!("The {} planner makes {tasks} from {input} ({}).", plan.planner, human_size(bytes))];
     if let Some(Decision { split_size: Some(size), decided_by, files: sized, .. }) = plan.decisions.first() {
-        let scope = if plan.decisions.len() > 1 && super::keeps_files_apart(&plan.planner) {
-            format!(" for {sized} of them")
-        } else {
-            String::new()
-        };
-        let decider = match decided_by.as_str() {
-            "block_size" => "the block size",
-            "input format" => "the input format's own minimum",
-            key => key,
+        let scope =
+            if plan.decisions.len() > 1 && keeps_files_apart { format!(" for {sized} of them") } else { String::new() };
+        let decider = match decided_by {
+            DecidedBy::BlockSize => "the block size",
+            DecidedBy::InputFormat => "the input format's own minimum",
+            setting => setting.name(),
         };
         sentences.push(format!("The split size is {}{scope}, decided by {decider}.", human_size(*size)));
     }
-    if files > 1 && super::keeps_files_apart(&plan.planner) {
+    if files > 1 && keeps_files_apart {
         sentences.push("No task reads more than one file.".into());
     }
     if whole > 0 {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::model::Splits;
+use crate::model::{DecidedBy, File, Plan, Splits};
 
 /// The lengths of the splits, in bytes. Percentiles are by nearest rank.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
@@ -38,4 +38,10 @@ impl SplitSizes {
         let [p50, p90, p99] = [50, 90, 99].map(percentile);
         Some(Self { min, p50, p90, p99, max, mean: bytes / count, skew: (skew * 100.0).round() / 100.0 })
     }
+}
+
+/// The size that the planner aimed at for `file`, or its block size if it aimed at none.
+pub(super) fn split_size(plan: &Plan, file: &File) -> u64 {
+    let aimed = plan.decisions.first().filter(|decision| decision.decided_by != DecidedBy::BlockSize);
+    aimed.and_then(|decision| decision.split_size).unwrap_or(file.block_size)
 }

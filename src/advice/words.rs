@@ -1,7 +1,7 @@
 //! Numbers and paths in sentences.
 
-use crate::conf::{Kind, keys};
-use crate::model::{Setting, Tally, human_size, quoted};
+use crate::model::{Setting, SettingOrigin, Tally, human_size, quoted};
+use crate::planner::all_keys;
 
 /// The first path of `tally`, and how many others there are.
 pub(super) fn first_and_more(tally: &Tally) -> String {
@@ -17,9 +17,9 @@ pub(super) fn percent(part: u64, whole: u64) -> f64 {
 }
 
 /// A setting's value, with a unit beside it if it is a large size.
-pub(crate) fn setting_value(Setting { key, value, .. }: &Setting) -> String {
-    let is_size = key == "block_size"
-        || keys::find(key).is_some_and(|key| matches!(key.kind, Kind::PlainSize | Kind::HadoopSize | Kind::SparkSize));
+pub(crate) fn setting_value(Setting { key, value, origin, .. }: &Setting) -> String {
+    let is_size =
+        *origin == SettingOrigin::BlockSize || all_keys().iter().any(|known| known.name == key && known.is_size());
     match value {
         None => "unset".into(),
         Some(value) => match value.parse() {

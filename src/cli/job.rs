@@ -12,8 +12,7 @@ use super::Outcome;
 use super::records::RecordArgs;
 use crate::conf::{Key, SiteFiles, keys};
 use crate::context::Limits;
-use crate::model::{Error, decode_text, parse_size};
-use crate::planner::PlannerKind;
+use crate::model::{Error, PlannerKind, SettingOrigin, decode_text, parse_size};
 use crate::source::{ListingFormat, escape_glob};
 use crate::spec::{self, InputFormat, Spec};
 
@@ -76,7 +75,7 @@ fn parse_define(text: &str) -> Result<(String, String), String> {
 struct Draft {
     fields: IndexMap<String, Box<RawValue>>,
     /// By canonical key: the value, and where it came from.
-    conf: IndexMap<String, (String, String)>,
+    conf: IndexMap<String, (String, SettingOrigin)>,
 }
 
 impl Draft {
@@ -105,8 +104,10 @@ impl Draft {
         self.conf.shift_remove(keys::canonical(key));
     }
 
-    fn set(&mut self, key: &str, value: String, origin: &str) {
-        self.conf.insert(keys::canonical(key).into(), (value, origin.into()));
+    fn set(&mut self, key: &str, value: String, origin: SettingOrigin) {
+        // It moves to the end, where it also wins over a read option in another letter case.
+        self.conf.shift_remove(keys::canonical(key));
+        self.conf.insert(keys::canonical(key).into(), (value, origin));
     }
 
     fn planner(&self) -> Option<PlannerKind> {
@@ -139,7 +140,7 @@ impl JobArgs {
         let (text, draft) = self.draft()?;
         let mut spec = Spec::parse(&text, limits)?;
         for (key, (_, origin)) in &draft.conf {
-            spec.job.conf.set_origin(key, origin);
+            spec.job.conf.set_origin(key, origin.clone());
         }
         Ok(spec)
     }
@@ -171,20 +172,20 @@ impl JobArgs {
         }
         for (key, (value, file)) in sites.settings {
             if !draft.clashes(&key, &value) {
-                draft.set(&key, value, &file);
+                draft.set(&key, value, SettingOrigin::File(file.into()));
             }
         }
         for (key, value) in spec_conf {
-            draft.set(&key, value, "--spec");
+            draft.set(&key, value, SettingOrigin::SpecFlag);
         }
         for (key, value) in spark_settings {
-            draft.set(&key, value, "--conf");
+            draft.set(&key, value, SettingOrigin::ConfFlag);
         }
         for (key, value) in &self.defines {
             if draft.clashes(key, value) {
                 draft.clear(key);
             }
-            draft.set(key, value.clone(), "-D");
+            draft.set(key, value.clone(), SettingOrigin::DefineFlag);
         }
         self.apply_flags(&mut draft)?;
         self.apply_input(&mut draft)?;
@@ -195,8 +196,10 @@ impl JobArgs {
     }
 
     fn apply_flags(&self, draft: &mut Draft) -> Outcome {
-        let sizes: [(&Key, _, _); 2] =
-            [(keys::MIN_SIZE, self.min_size, "--min-size"), (keys::MAX_SIZE, self.max_size, "--max-size")];
+        let sizes: [(&Key, _, _); 2] = [
+            (keys::MIN_SIZE, self.min_size, SettingOrigin::MinSizeFlag),
+            (keys::MAX_SIZE, self.max_size, SettingOrigin::MaxSizeFlag),
+        ];
         for (key, size, flag) in sizes {
             if let Some(size) = size {
                 draft.clear(key.name);
@@ -216,9 +219,8 @@ impl JobArgs {
             }
         }
         if self.recursive {
-            let key =
-                if draft.planner() == Some(PlannerKind::Spark) { keys::RECURSIVE_LOOKUP } else { keys::RECURSIVE };
-            draft.set(key.name, "true".into(), "--recursive");
+            let key = draft.planner().unwrap_or_default().entry().listing.recursive_key;
+            draft.set(key.name, "true".into(), SettingOrigin::RecursiveFlag);
         }
         draft.put("tasks", self.tasks);
         draft.put("name", self.name.as_ref());

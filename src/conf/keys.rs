@@ -1,4 +1,8 @@
-//! Every `conf` key that has an effect. Planners read from this table, and `/v1/planners` prints it.
+//! The `conf` keys that have old names, or that the listing or several planners read.
+//!
+//! A planner declares its other keys in its own file, with [`keys!`].
+
+use crate::model::DecidedBy;
 
 /// How the engine reads a key's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +18,7 @@ pub(crate) enum Kind {
     Text,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(crate) struct Key {
     pub(crate) name: &'static str,
     pub(crate) aliases: &'static [&'static str],
@@ -23,15 +27,49 @@ pub(crate) struct Key {
     pub(crate) doc: &'static str,
 }
 
-macro_rules! keys {
-    ($($id:ident: $kind:ident $name:literal $(| $alias:literal)* = $default:expr, $doc:literal;)*) => {
-        $(pub(crate) static $id: &Key =
-            &Key { name: $name, aliases: &[$($alias),*], kind: Kind::$kind, default: $default, doc: $doc };)*
-        pub(crate) static ALL: &[&Key] = &[$($id),*];
-    };
+impl Key {
+    /// Spark's read options have no dot in their names, and match in any letter case.
+    pub(crate) fn is_read_option(&self) -> bool {
+        !self.name.contains('.')
+    }
+
+    pub(crate) fn is_size(&self) -> bool {
+        matches!(self.kind, Kind::PlainSize | Kind::HadoopSize | Kind::SparkSize)
+    }
 }
 
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl From<&Key> for DecidedBy {
+    fn from(key: &Key) -> Self {
+        Self::Key(key.name.into())
+    }
+}
+
+/// Declares keys as `ID: Kind "name" | "old name" = default, "description";`. A first `LIST;` names a list of them all.
+macro_rules! keys {
+    ($all:ident; $($id:ident: $kind:ident $name:literal $(| $alias:literal)* = $default:expr, $doc:literal;)*) => {
+        pub(crate) const $all: &[&$crate::conf::Key] = &[$($id),*];
+        $crate::conf::keys::keys! { $($id: $kind $name $(| $alias)* = $default, $doc;)* }
+    };
+    ($($id:ident: $kind:ident $name:literal $(| $alias:literal)* = $default:expr, $doc:literal;)*) => {
+        $(pub(crate) const $id: &$crate::conf::Key = &$crate::conf::Key {
+            name: $name,
+            aliases: &[$($alias),*],
+            kind: $crate::conf::Kind::$kind,
+            default: $default,
+            doc: $doc,
+        };)*
+    };
+}
+pub(crate) use keys;
+
 keys! {
+    ALL;
     MIN_SIZE: PlainSize "mapreduce.input.fileinputformat.split.minsize" | "mapred.min.split.size" = Some("0"),
         "The smallest split size. The field `min_size` is short for it.";
     MAX_SIZE: PlainSize "mapreduce.input.fileinputformat.split.maxsize" | "mapred.max.split.size" = None,
@@ -44,27 +82,11 @@ keys! {
         "The number of tasks to aim for: the input's size divided by this is the goal size.";
     LINES_PER_MAP: Number "mapreduce.input.lineinputformat.linespermap" | "mapred.line.input.format.linespermap" = Some("1"),
         "The number of lines in each split.";
-    MAX_FILES_PER_SPLIT: Number "splitplan.balanced.max.files" = None,
-        "The most files that one split may read.";
 
-    MAX_PARTITION_BYTES: SparkSize "spark.sql.files.maxPartitionBytes" = Some("134217728"),
-        "The most bytes in one partition.";
-    OPEN_COST: SparkSize "spark.sql.files.openCostInBytes" = Some("4194304"),
-        "What opening a file counts as, in bytes, when packing.";
-    MIN_PARTITIONS: Number "spark.sql.files.minPartitionNum" = None,
-        "The number of partitions to aim for at least. Falls back to the next two keys, then to 2.";
-    LEAF_PARALLELISM: Number "spark.sql.leafNodeDefaultParallelism" = None,
-        "Stands in for minPartitionNum.";
     DEFAULT_PARALLELISM: Number "spark.default.parallelism" = None,
-        "Stands in for minPartitionNum last. Spark's default is the number of cores.";
-    MAX_PARTITIONS: Number "spark.sql.files.maxPartitionNum" = None,
-        "Above this many partitions, Spark packs the pieces once more.";
-    RECURSIVE_LOOKUP: Flag "recursiveFileLookup" | "recursivefilelookup" = Some("false"),
+        "The job's number of cores, unless it is set to another number.";
+    RECURSIVE_LOOKUP: Flag "recursiveFileLookup" = Some("false"),
         "The read option that descends into every subdirectory.";
-    MULTI_LINE: Flag "multiLine" | "multiline" = Some("false"),
-        "The CSV and JSON read option that keeps each file whole.";
-    WHOLE_TEXT: Flag "wholetext" | "wholeText" = Some("false"),
-        "The text read option that keeps each file whole.";
 
     INPUT_FORMAT: Text "mapreduce.job.inputformat.class" | "mapreduce.inputformat.class" = None,
         "A stock input format picks the planner and its own minimum size.";
@@ -99,12 +121,18 @@ keys! {
         "Whether to ask HDFS where each file's blocks are, at one request a file.";
 }
 
-/// The key that `name` spells, directly or as an alias.
+/// The key of this table that `name` spells, directly or by an old name.
 pub(crate) fn find(name: &str) -> Option<&'static Key> {
     ALL.iter().copied().find(|key| key.name == name || key.aliases.contains(&name))
 }
 
+/// The Hadoop key that Spark makes of `spark.hadoop.KEY`. Spark's own keys and read options cannot be set that way.
+pub(super) fn through_spark(name: &str) -> Option<&str> {
+    name.strip_prefix("spark.hadoop.").filter(|key| key.contains('.') && !key.starts_with("spark."))
+}
+
 /// The name under which `name`'s value is kept.
 pub(crate) fn canonical(name: &str) -> &str {
+    let name = through_spark(name).unwrap_or(name);
     find(name).map_or(name, |key| key.name)
 }

@@ -11,45 +11,76 @@ use indexmap::IndexMap;
 pub(crate) use self::keys::{Key, Kind};
 pub(crate) use self::secrets::is_secret;
 pub(crate) use self::site::SiteFiles;
-use crate::model::{Error, Result, Setting, Warning, WarningCode, quoted};
+use crate::model::{Error, Result, Setting, SettingOrigin, Warning, WarningCode, quoted};
 
 #[derive(Clone, Debug)]
 struct Entry {
     value: String,
     /// The key as it was typed, which may be an alias.
     typed: String,
-    origin: String,
+    origin: SettingOrigin,
 }
 
 /// A job's settings. A key and its aliases share one value, and the last one set wins.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Conf {
     entries: IndexMap<String, Entry>,
+    /// For each name with no dot, in lower case: the entry that was set last.
+    read_options: foldhash::HashMap<String, usize>,
     had_secrets: bool,
 }
 
 impl Conf {
     /// Secrets are blanked here, so that nothing later can show or store them.
-    pub(crate) fn set(&mut self, name: &str, value: &str, origin: &str) {
+    pub(crate) fn set(&mut self, name: &str, value: &str, origin: SettingOrigin) {
+        let canonical = keys::canonical(name);
+        // Spark applies `spark.hadoop.*` after Hadoop has read its own files.
+        let is_outranked = |earlier: &Entry| {
+            keys::through_spark(&earlier.typed).is_some()
+                && keys::through_spark(name).is_none()
+                && origin != SettingOrigin::Tune
+        };
+        if self.entries.get(canonical).is_some_and(is_outranked) {
+            return;
+        }
         let is_secret = is_secret(name, value);
         self.had_secrets |= is_secret;
         let value = if is_secret { "" } else { value };
-        let entry = Entry { value: value.into(), typed: name.into(), origin: origin.into() };
-        self.entries.insert(keys::canonical(name).into(), entry);
+        let entry = Entry { value: value.into(), typed: name.into(), origin };
+        let (position, _) = self.entries.insert_full(canonical.into(), entry);
+        if !canonical.contains('.') {
+            self.read_options.insert(canonical.to_lowercase(), position);
+        }
+    }
+
+    fn entry(&self, key: &Key) -> Option<&Entry> {
+        if key.is_read_option() {
+            return self.read_options.get(&key.name.to_lowercase()).map(|&position| &self.entries[position]);
+        }
+        self.entries.get(key.name)
+    }
+
+    /// A copy that holds only `keys`, with their variables expanded.
+    pub(crate) fn only<'a>(&self, keys: impl Iterator<Item = &'a Key>) -> Self {
+        let mut copy = Self::default();
+        for key in keys.filter(|key| self.is_set(key)) {
+            copy.set(key.name, &self.effective(key).unwrap_or_default(), SettingOrigin::Conf);
+        }
+        copy
     }
 
     pub(crate) fn had_secrets(&self) -> bool {
         self.had_secrets
     }
 
-    pub(crate) fn set_origin(&mut self, name: &str, origin: &str) {
+    pub(crate) fn set_origin(&mut self, name: &str, origin: SettingOrigin) {
         if let Some(entry) = self.entries.get_mut(keys::canonical(name)) {
-            entry.origin = origin.into();
+            entry.origin = origin;
         }
     }
 
     pub(crate) fn is_set(&self, key: &Key) -> bool {
-        self.entries.contains_key(key.name)
+        self.entry(key).is_some()
     }
 
     /// Every key that is set, with its value unexpanded.
@@ -57,12 +88,17 @@ impl Conf {
         self.entries.iter().map(|(name, entry)| (name.as_str(), entry.value.as_str()))
     }
 
+    /// Every key that is set, as it was typed, with its value unexpanded.
+    pub(crate) fn typed_entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.entries.values().map(|entry| (entry.typed.as_str(), entry.value.as_str()))
+    }
+
     /// The spec's field that holds `key`, for an error to point at.
     pub(crate) fn field(&self, key: &Key) -> String {
-        match self.entries.get(key.name) {
-            Some(entry) if matches!(entry.origin.as_str(), "min_size" | "--min-size") => "min_size".into(),
-            Some(entry) if matches!(entry.origin.as_str(), "max_size" | "--max-size") => "max_size".into(),
-            entry => format!("conf.{}", entry.map_or(key.name, |entry| &entry.typed)),
+        let entry = self.entry(key);
+        match entry.and_then(|entry| entry.origin.short_field()) {
+            Some(field) => field.into(),
+            None => format!("conf.{}", entry.map_or(key.name, |entry| &entry.typed)),
         }
     }
 
@@ -73,7 +109,7 @@ impl Conf {
 
     /// The value with variables expanded and blanks trimmed, else the default.
     pub(crate) fn text(&self, key: &Key) -> Result<Option<String>> {
-        let Some(entry) = self.entries.get(key.name) else { return Ok(key.default.map(Into::into)) };
+        let Some(entry) = self.entry(key) else { return Ok(key.default.map(Into::into)) };
         let lookup = |name: &str| self.entries.get(keys::canonical(name)).map(|entry| entry.value.as_str());
         let expanded = expand::variables(&entry.value, lookup).map_err(|fault| self.refuse(key, fault))?;
         Ok(Some(expanded.trim().into()))
@@ -114,12 +150,12 @@ impl Conf {
             _ => self.number(key).map(|number| number.map(|number| number.to_string())),
         };
         // A key that this planner ignores may hold anything.
-        read.unwrap_or_else(|_| self.entries.get(key.name).map(|entry| entry.value.clone()))
+        read.unwrap_or_else(|_| self.entry(key).map(|entry| entry.value.clone()))
     }
 
     pub(crate) fn setting(&self, key: &Key, ignored: bool) -> Setting {
-        let origin = self.entries.get(key.name).map_or("default", |entry| &entry.origin);
-        Setting { key: key.name.into(), value: self.effective(key), origin: origin.into(), ignored }
+        let origin = self.entry(key).map_or(SettingOrigin::Default, |entry| entry.origin.clone());
+        Setting { key: key.name.into(), value: self.effective(key), origin, ignored }
     }
 
     /// A warning if `key`'s value plans here but would not do the same in the engine.

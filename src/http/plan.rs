@@ -17,9 +17,9 @@ use super::splits::{ManifestQuery, manifest_response};
 use super::upload::Upload;
 use crate::jobs::HeldPlan;
 use crate::manifest::Manifest;
+use crate::model::PlannerKind;
 use crate::model::Result;
 use crate::pipeline;
-use crate::planner::PlannerKind;
 use crate::spec::JobSpec;
 
 pub(super) fn routes() -> OpenApiRouter<App> {

@@ -1,5 +1,8 @@
 //! What a planner writes down about its own choices.
 
+use std::borrow::Cow;
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,7 +14,8 @@ pub(crate) struct Decision {
     /// The size aimed at, in bytes, if there is one.
     pub(crate) split_size: Option<u64>,
     /// The setting that decided it: a key, `block_size`, `tasks`, or `input format`.
-    pub(crate) decided_by: String,
+    #[schema(value_type = String)]
+    pub(crate) decided_by: DecidedBy,
     /// How many files it applies to.
     pub(crate) files: u64,
 }
@@ -23,7 +27,83 @@ pub(crate) struct Setting {
     /// Null if it is unset and has no default.
     pub(crate) value: Option<String>,
     /// Where the value came from: `default`, `conf`, a field, a flag or a site file.
-    pub(crate) origin: String,
+    #[schema(value_type = String)]
+    pub(crate) origin: SettingOrigin,
     /// Whether it was given but has no effect on this job.
     pub(crate) ignored: bool,
+}
+
+/// An enum that is written and read as text: each fixed variant by its name, and the last as the text that it holds.
+macro_rules! named {
+    ($(#[$doc:meta])* $enum:ident { $($variant:ident $name:literal,)* _ => $other:ident }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(into = "String", from = "String")]
+        pub(crate) enum $enum { $($variant,)* $other(Cow<'static, str>) }
+
+        impl $enum {
+            pub(crate) fn name(&self) -> &str {
+                match self { $(Self::$variant => $name,)* Self::$other(name) => name }
+            }
+        }
+
+        impl From<String> for $enum {
+            fn from(name: String) -> Self {
+                match name.as_str() { $($name => Self::$variant,)* _ => Self::$other(name.into()) }
+            }
+        }
+
+        impl From<$enum> for String {
+            fn from(value: $enum) -> Self {
+                value.name().into()
+            }
+        }
+
+        impl fmt::Display for $enum {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(self.name())
+            }
+        }
+    };
+}
+
+named! {
+    /// The setting that decided a split size.
+    DecidedBy {
+        BlockSize "block_size",
+        Tasks "tasks",
+        InputFormat "input format",
+        _ => Key
+    }
+}
+
+named! {
+    /// Where a setting's value came from.
+    SettingOrigin {
+        Default "default",
+        Conf "conf",
+        Tune "tune",
+        BlockSize "block_size",
+        Tasks "tasks",
+        MinSize "min_size",
+        MaxSize "max_size",
+        MinSizeFlag "--min-size",
+        MaxSizeFlag "--max-size",
+        RecursiveFlag "--recursive",
+        SpecFlag "--spec",
+        ConfFlag "--conf",
+        DefineFlag "-D",
+        _ => File
+    }
+}
+
+impl SettingOrigin {
+    /// The spec's field that is short for the key, if the value came through one.
+    pub(crate) fn short_field(&self) -> Option<Self> {
+        match self {
+            Self::MinSize | Self::MinSizeFlag => Some(Self::MinSize),
+            Self::MaxSize | Self::MaxSizeFlag => Some(Self::MaxSize),
+            _ => None,
+        }
+    }
 }

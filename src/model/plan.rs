@@ -6,12 +6,12 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Code, Decision, Error, FileId, FileSet, Result, Setting, Skipped, Split, Splits, Warning};
+use super::{Code, Decision, Error, FileId, FileSet, PlannerKind, Result, Setting, Skipped, Split, Splits, Warning};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) name: Option<String>,
-    pub(crate) planner: String,
+    pub(crate) planner: PlannerKind,
     pub(crate) files: FileSet,
     pub(crate) splits: Splits,
     /// Present if cuts were moved to record boundaries.

@@ -4,16 +4,23 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
+use super::entry::{Entry, Input, Listing, MAPREDUCE_KEYS, Planned, Planner, Settings, Shape, exact};
+use super::knobs::{Knob, MAX_INT, Space, Tuning, longest_file};
 use super::mapreduce::MinSize;
 use super::slop::{self, SizeRule};
-use super::{Entry, Input, Planned, Planner, Settings, exact};
 use crate::conf::keys;
-use crate::model::{Blocks, Decision, NameId, Range, Result, Span, SplitClass, SplitsBuilder};
+use crate::model::{Blocks, DecidedBy, Decision, NameId, Range, Result, Span, SplitClass, SplitsBuilder};
 
 pub(super) static ENTRY: Entry = Entry {
-    name: "mapred",
     doc: "Hadoop's old API, which Hive, streaming and Spark's textFile use. Each file is cut at max(min size, min(total bytes / maps, block size)).",
+    sizing_advice: "For more tasks raise mapreduce.job.maps, and for fewer raise mapreduce.input.fileinputformat.split.minsize",
     keys: &[keys::MIN_SIZE, keys::MAPS],
+    engine_keys: MAPREDUCE_KEYS,
+    reads_tasks: false,
+    conf_flag: "-D",
+    listing: Listing::HADOOP,
+    shape: Shape::Runs,
+    longest_first: true,
     split_class: Some(SplitClass::OldFile),
     build,
 };
@@ -37,6 +44,17 @@ impl Planner for Mapred {
     fn count(&self, Input { files, .. }: Input) -> Result<u64> {
         Ok(slop::count(&Goal { settings: *self, total: files.bytes() }, files))
     }
+
+    fn tuning(&self, Input { files, .. }: Input, _: u64) -> Tuning {
+        let (total, longest) = (files.bytes(), longest_file(files));
+        let maps = move |size: u64| total.div_ceil(size).clamp(1, MAX_INT);
+        let knobs = vec![
+            Knob::new(longest, move |size| vec![(keys::MIN_SIZE, size), (keys::MAPS, maps(size))]),
+            Knob::new(total, move |size| vec![(keys::MIN_SIZE, 0), (keys::MAPS, maps(size))]),
+            Knob::new(longest, |size| vec![(keys::MIN_SIZE, size), (keys::MAPS, 1)]),
+        ];
+        Tuning::Search(Space::apart(files, knobs))
+    }
 }
 
 struct Goal {
@@ -59,9 +77,9 @@ impl SizeRule for Goal {
         let Mapred { min, maps } = self.settings;
         let size = self.compute_split_size(block_size);
         let decided_by = match size {
-            _ if size == block_size => "block_size",
-            _ if size == self.size() => keys::MAPS.name,
-            _ => min.set_by,
+            _ if size == block_size => DecidedBy::BlockSize,
+            _ if size == self.size() => keys::MAPS.into(),
+            _ => min.set_by(),
         };
         let [min, total, block, result] = [min.size, self.total, block_size, size].map(exact);
         Decision {
@@ -69,7 +87,7 @@ impl SizeRule for Goal {
                 "split size = max(min size, min(total bytes / maps, block size)) = max({min}, min({total} / {maps}, {block})) = {result}"
             ),
             split_size: Some(size),
-            decided_by: decided_by.into(),
+            decided_by,
             files,
         }
     }

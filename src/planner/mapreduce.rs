@@ -1,14 +1,23 @@
 //! `org.apache.hadoop.mapreduce.lib.input.FileInputFormat.getSplits`.
 
+use super::entry::{Entry, Input, Listing, MAPREDUCE_KEYS, Planned, Planner, Settings, Shape, exact};
+use super::knobs::{Knob, Space, Tuning, longest_file};
 use super::slop::{self, SizeRule};
-use super::{Entry, Input, Planned, Planner, Settings, exact};
 use crate::conf::keys;
-use crate::model::{Blocks, Decision, MAX_SIZE, Range, Result, SplitClass, SplitsBuilder, Warning, WarningCode};
+use crate::model::{
+    Blocks, DecidedBy, Decision, MAX_SIZE, Range, Result, SplitClass, SplitsBuilder, Warning, WarningCode, human_size,
+};
 
 pub(super) static ENTRY: Entry = Entry {
-    name: "mapreduce",
     doc: "Hadoop's new API. Each file is cut at max(min size, min(max size, block size)).",
+    sizing_advice: "For more tasks lower mapreduce.input.fileinputformat.split.maxsize, and for fewer raise mapreduce.input.fileinputformat.split.minsize",
     keys: &[keys::MIN_SIZE, keys::MAX_SIZE],
+    engine_keys: MAPREDUCE_KEYS,
+    reads_tasks: false,
+    conf_flag: "-D",
+    listing: Listing::HADOOP,
+    shape: Shape::Runs,
+    longest_first: true,
     split_class: Some(SplitClass::File),
     build: |settings| {
         Ok(Box::new(Mapreduce { min: MinSize::read(settings)?, max: settings.conf.number(keys::MAX_SIZE)? }))
@@ -19,17 +28,17 @@ pub(super) static ENTRY: Entry = Entry {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct MinSize {
     pub(super) size: u64,
-    pub(super) set_by: &'static str,
+    is_formats_own: bool,
 }
 
 impl MinSize {
     pub(super) fn read(settings: &Settings) -> Result<Self> {
         let configured = settings.conf.number_or_default(keys::MIN_SIZE)?.max(0) as u64;
-        Ok(if configured >= settings.format_min {
-            Self { size: configured, set_by: keys::MIN_SIZE.name }
-        } else {
-            Self { size: settings.format_min, set_by: "input format" }
-        })
+        Ok(Self { size: configured.max(settings.format_min), is_formats_own: configured < settings.format_min })
+    }
+
+    pub(super) fn set_by(self) -> DecidedBy {
+        if self.is_formats_own { DecidedBy::InputFormat } else { keys::MIN_SIZE.into() }
     }
 }
 
@@ -43,19 +52,40 @@ impl Mapreduce {
     fn max_size(&self) -> u64 {
         self.max.map_or(MAX_SIZE, |max| max.max(0) as u64)
     }
+
+    fn size_warning(&self) -> Option<Warning> {
+        let (max, min_key, max_key) = (self.max?, keys::MIN_SIZE.name, keys::MAX_SIZE.name);
+        if max <= 0 {
+            let message = format!(
+                "{max_key} is {max}. To Hadoop that is not \"no limit\": it makes splits of the minimum size, {}. Leave the key out, or give it a real size.",
+                exact(self.min.size)
+            );
+            return Some(Warning::new(WarningCode::MaxSizeNotPositive, message));
+        }
+        (!self.min.is_formats_own && self.min.size > self.max_size()).then(|| {
+            let [min, max] = [self.min.size, self.max_size()].map(human_size);
+            let message = format!(
+                "{min_key} ({min}) is above {max_key} ({max}). The minimum wins, so splits are longer than the maximum. Lower the first, or remove the second."
+            );
+            Warning::new(WarningCode::MinAboveMax, message)
+        })
+    }
 }
 
 impl Planner for Mapreduce {
     fn plan(&self, input: Input) -> Result<Planned> {
-        let mut planned = slop::plan(self, input)?;
-        if let Some(max) = self.max.filter(|&max| max <= 0) {
-            let (key, size) = (keys::MAX_SIZE.name, exact(self.min.size));
-            let message = format!(
-                "{key} is {max}. To Hadoop that is not \"no limit\": it makes splits of the minimum size, {size}. Leave the key out, or give it a real size."
-            );
-            planned.warnings.push(Warning::new(WarningCode::MaxSizeNotPositive, message));
-        }
-        Ok(planned)
+        Ok(Planned { warnings: self.size_warning().into_iter().collect(), ..slop::plan(self, input)? })
+    }
+
+    fn tuning(&self, Input { files, .. }: Input, _: u64) -> Tuning {
+        let longest = longest_file(files);
+        // One limit alone lets files with different block sizes be cut at different sizes.
+        let knobs = vec![
+            Knob::new(longest, |size| vec![(keys::MIN_SIZE, size), (keys::MAX_SIZE, size)]),
+            Knob::new(longest, |size| vec![(keys::MIN_SIZE, 0), (keys::MAX_SIZE, size)]),
+            Knob::new(longest, |size| vec![(keys::MIN_SIZE, size), (keys::MAX_SIZE, MAX_SIZE)]),
+        ];
+        Tuning::Search(Space::apart(files, knobs))
     }
 
     fn count(&self, input: Input) -> Result<u64> {
@@ -71,9 +101,9 @@ impl SizeRule for Mapreduce {
     fn decision(&self, block_size: u64, files: u64) -> Decision {
         let size = self.compute_split_size(block_size);
         let decided_by = match size {
-            _ if size == block_size => "block_size",
-            _ if size == self.max_size() => keys::MAX_SIZE.name,
-            _ => self.min.set_by,
+            _ if size == block_size => DecidedBy::BlockSize,
+            _ if size == self.max_size() => keys::MAX_SIZE.into(),
+            _ => self.min.set_by(),
         };
         let max = self.max.map_or("unset".into(), |max| u64::try_from(max).map_or(max.to_string(), exact));
         let (min, block, result) = (exact(self.min.size), exact(block_size), exact(size));
@@ -82,7 +112,7 @@ impl SizeRule for Mapreduce {
                 "split size = max(min size, min(max size, block size)) = max({min}, min({max}, {block})) = {result}"
             ),
             split_size: Some(size),
-            decided_by: decided_by.into(),
+            decided_by,
             files,
         }
     }

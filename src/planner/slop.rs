@@ -7,7 +7,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Input, Planned};
+use super::entry::{Input, Planned};
 use crate::model::{Blocks, Decision, FileSet, Range, Result, Span, SplitsBuilder};
 
 /// The last split may be up to a tenth longer than the rest.

@@ -8,9 +8,10 @@
 
 use std::cmp::Reverse;
 
+use super::entry::{Entry, Input, Listing, Planned, Planner, Settings, Shape, Splittable, exact};
 use super::hash_order::{ScalaTable, spread_hashes};
 use super::hosts::HostBytes;
-use super::{Entry, Input, Planned, Planner, Settings, exact};
+use super::knobs::{Knob, MAX_INT, Space, Tuning};
 use crate::conf::{Key, keys};
 use crate::context::JobContext;
 use crate::model::{
@@ -19,20 +20,38 @@ use crate::model::{
 };
 
 pub(super) static ENTRY: Entry = Entry {
-    name: "spark",
     doc: "Spark's DataFrame file scans. Files are cut with no slop, and the pieces packed into partitions, longest first.",
-    keys: &[
-        keys::MAX_PARTITION_BYTES,
-        keys::OPEN_COST,
-        keys::MIN_PARTITIONS,
-        keys::LEAF_PARALLELISM,
-        keys::DEFAULT_PARALLELISM,
-        keys::MAX_PARTITIONS,
-    ],
+    sizing_advice: "Its size is set by spark.sql.files.maxPartitionBytes",
+    keys: &[MAX_PARTITION_BYTES, OPEN_COST, MIN_PARTITIONS, MAX_PARTITIONS],
+    engine_keys: &[&[LEAF_PARALLELISM, keys::DEFAULT_PARALLELISM], &[keys::RECURSIVE_LOOKUP, MULTI_LINE, WHOLE_TEXT]],
+    reads_tasks: false,
+    conf_flag: "--conf",
+    listing: Listing::SPARK,
+    shape: Shape::Packed,
+    longest_first: false,
     split_class: None,
     build,
 };
 
+keys::keys! {
+    MAX_PARTITION_BYTES: SparkSize "spark.sql.files.maxPartitionBytes" = Some("134217728"),
+        "The most bytes in one partition.";
+    OPEN_COST: SparkSize "spark.sql.files.openCostInBytes" = Some("4194304"),
+        "What opening a file counts as, in bytes, when packing.";
+    MIN_PARTITIONS: Number "spark.sql.files.minPartitionNum" = None,
+        "The number of partitions to aim for at least. Falls back to leafNodeDefaultParallelism, then to the number of cores.";
+    LEAF_PARALLELISM: Number "spark.sql.leafNodeDefaultParallelism" = None,
+        "Stands in for minPartitionNum.";
+    MAX_PARTITIONS: Number "spark.sql.files.maxPartitionNum" = None,
+        "Above this many partitions, Spark packs the pieces once more.";
+    MULTI_LINE: Flag "multiLine" = Some("false"),
+        "The CSV and JSON read option that keeps each file whole.";
+    WHOLE_TEXT: Flag "wholetext" = Some("false"),
+        "The text read option that keeps each file whole.";
+}
+
+/// What a piece costs a count, beside one file under Hadoop's plain planners.
+const WORK_PER_PIECE: u64 = 8;
 /// Spark's own floor for a cluster's default parallelism.
 const ASSUMED_PARALLELISM: u64 = 2;
 const PREFERRED_HOSTS: usize = 3;
@@ -43,19 +62,21 @@ struct Spark {
     open_cost: u64,
     parallelism: Option<(u64, &'static Key)>,
     max_partitions: Option<u64>,
+    whole_files: bool,
 }
 
 fn build(Settings { conf, .. }: &Settings) -> Result<Box<dyn Planner>> {
-    let fallbacks = [keys::MIN_PARTITIONS, keys::LEAF_PARALLELISM, keys::DEFAULT_PARALLELISM];
+    let fallbacks = [MIN_PARTITIONS, LEAF_PARALLELISM, keys::DEFAULT_PARALLELISM];
     let parallelism = match fallbacks.into_iter().find(|key| conf.is_set(key)) {
         Some(key) => conf.at_least(key, 1)?.map(|count| (count, key)),
         None => None,
     };
     Ok(Box::new(Spark {
-        max_partition_bytes: conf.at_least(keys::MAX_PARTITION_BYTES, 1)?.unwrap_or_default(),
-        open_cost: conf.at_least(keys::OPEN_COST, 0)?.unwrap_or_default(),
+        max_partition_bytes: conf.at_least(MAX_PARTITION_BYTES, 1)?.unwrap_or_default(),
+        open_cost: conf.at_least(OPEN_COST, 0)?.unwrap_or_default(),
         parallelism,
-        max_partitions: conf.at_least(keys::MAX_PARTITIONS, 1)?,
+        max_partitions: conf.at_least(MAX_PARTITIONS, 1)?,
+        whole_files: conf.flag(MULTI_LINE)? || conf.flag(WHOLE_TEXT)?,
     }))
 }
 
@@ -83,6 +104,26 @@ impl Planner for Spark {
     fn count(&self, Input { files, context, .. }: Input) -> Result<u64> {
         let (pieces, decision) = self.cut(files, context)?;
         Ok(self.partition(files, &pieces, decision).0.len() as u64)
+    }
+
+    fn tuning(&self, Input { files, .. }: Input, tasks: u64) -> Tuning {
+        let no_cap = self.max_partitions.map(|_| MAX_INT);
+        let knob = |open_cost: u64, cap: Option<u64>| {
+            let top = open_cost.saturating_mul(files.len() as u64).saturating_add(files.bytes());
+            // With one partition as the minimum, the number of cores has no say.
+            Knob::new(top, move |size| {
+                let values = [(MAX_PARTITION_BYTES, size), (MIN_PARTITIONS, 1), (OPEN_COST, open_cost)];
+                values.into_iter().chain(cap.map(|cap| (MAX_PARTITIONS, cap))).collect()
+            })
+        };
+        let mean_length = files.bytes() / files.len().max(1) as u64;
+        let capped = Some(tasks.min(MAX_INT));
+        let knobs = vec![knob(self.open_cost, no_cap), knob(0, no_cap), knob(mean_length, no_cap), knob(0, capped)];
+        Tuning::Search(Space::packed(files, knobs, WORK_PER_PIECE))
+    }
+
+    fn splittable(&self) -> Splittable {
+        if self.whole_files { Splittable::Never } else { Splittable::BySuffix }
     }
 }
 
@@ -125,7 +166,7 @@ impl Spark {
                     exact(size)
                 ),
                 split_size: Some(size),
-                decided_by: keys::MAX_PARTITIONS.name.into(),
+                decided_by: MAX_PARTITIONS.into(),
                 files: decisions[0].files,
             });
             partitions = self.pack(pieces, limit);
@@ -138,11 +179,11 @@ impl Spark {
     }
 
     fn max_split_bytes(&self, bytes: u64, files: u64) -> Result<(u64, Decision)> {
-        let (parallelism, parallelism_key) = self.parallelism.unwrap_or((ASSUMED_PARALLELISM, keys::MIN_PARTITIONS));
+        let (parallelism, parallelism_key) = self.parallelism.unwrap_or((ASSUMED_PARALLELISM, MIN_PARTITIONS));
         let bytes_per_core = self.with_open_cost(bytes, files) / u128::from(parallelism);
         let size = bytes_per_core.max(self.open_cost.into()).min(self.max_partition_bytes.into()) as u64;
         if size == 0 && files > 0 {
-            let (cost, key) = (keys::OPEN_COST.name, parallelism_key.name);
+            let (cost, key) = (OPEN_COST.name, parallelism_key.name);
             return Err(Error::invalid(
                 format!("conf.{cost}"),
                 format!(
@@ -151,20 +192,20 @@ impl Spark {
             ));
         }
         let decided_by = match size {
-            _ if size == self.max_partition_bytes => keys::MAX_PARTITION_BYTES,
-            _ if size == self.open_cost => keys::OPEN_COST,
+            _ if size == self.max_partition_bytes => MAX_PARTITION_BYTES,
+            _ if size == self.open_cost => OPEN_COST,
             _ => parallelism_key,
         };
         let [max, cost, total, result] = [self.max_partition_bytes, self.open_cost, bytes, size].map(exact);
         let formula = format!(
             "split size = min(maxPartitionBytes, max(open cost, (total bytes + files × open cost) / minPartitionNum)) = min({max}, max({cost}, ({total} + {files} × {cost}) / {parallelism})) = {result}"
         );
-        Ok((size, Decision { formula, split_size: Some(size), decided_by: decided_by.name.into(), files }))
+        Ok((size, Decision { formula, split_size: Some(size), decided_by: decided_by.into(), files }))
     }
 
     fn assumed_parallelism(&self, decision: &Decision) -> Option<Warning> {
-        let key = keys::MIN_PARTITIONS.name;
-        (self.parallelism.is_none() && decision.decided_by == key).then(|| {
+        let key = MIN_PARTITIONS.name;
+        (self.parallelism.is_none() && decision.decided_by == MIN_PARTITIONS.into()).then(|| {
             Warning::new(
                 WarningCode::AssumedParallelism,
                 format!("The split size comes from assuming {ASSUMED_PARALLELISM} cores; with more, Spark cuts smaller partitions. Set {key} or spark.default.parallelism to the job's number of cores."),

@@ -3,8 +3,15 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::balanced::MAX_FILES_PER_SPLIT;
+use super::spark::{MAX_PARTITION_BYTES, OPEN_COST};
 use super::*;
-use crate::model::{BlockInfo, FileInfo, MAX_SIZE, Order, Range, ReplicaInfo, Run, WholeReason};
+use crate::conf::Conf;
+use crate::context::JobContext;
+use crate::model::{
+    BlockInfo, FileInfo, FileSet, MAX_SIZE, Order, Range, ReplicaInfo, Run, SettingOrigin, Splits, WholeReason,
+};
+use crate::source::Listed;
 
 fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 400, ..Config::default() }
@@ -32,10 +39,11 @@ fn located(lengths: &[u64], block_size: u64, whole_from: usize) -> FileSet {
 fn plan(kind: PlannerKind, files: &FileSet, settings: &[(&Key, u64)], tasks: Option<u64>) -> Splits {
     let mut conf = Conf::default();
     for (key, value) in settings {
-        conf.set(key.name, &value.to_string(), "conf");
+        conf.set(key.name, &value.to_string(), SettingOrigin::Conf);
     }
     let planner = kind.build(&Settings { conf: &conf, format_min: 1, tasks }).unwrap();
-    planner.plan(Input { files, line_groups: &[], context: &JobContext::default() }).unwrap().splits
+    let listed = Listed { files: files.clone(), ..Listed::default() };
+    planner.plan(Input::new(&listed, &JobContext::default())).unwrap().splits
 }
 
 fn ranges(splits: &Splits, order: Order) -> Vec<Range> {
@@ -112,7 +120,7 @@ proptest! {
     ) {
         let lengths: Vec<_> = lengths.iter().map(|length| length << shift).collect();
         let files = located(&lengths, block_size << shift, whole_from);
-        let settings = [(keys::MAX_SIZE, size << shift), (keys::MAPS, size), (keys::MAX_PARTITION_BYTES, size << shift), (keys::OPEN_COST, block_size << shift)];
+        let settings = [(keys::MAX_SIZE, size << shift), (keys::MAPS, size), (MAX_PARTITION_BYTES, size << shift), (OPEN_COST, block_size << shift)];
         for kind in PlannerKind::ALL.into_iter().filter(|&kind| kind != PlannerKind::Nline) {
             assert_tiles(&files, &plan(kind, &files, &settings, None));
         }
@@ -126,7 +134,7 @@ proptest! {
         let files = located(&lengths, 100, whole_from);
         let tasks = tasks.max((lengths.len() as u64).div_ceil(max_files));
         let finest: u64 = files.iter().map(|(_, file)| if file.whole.is_some() { file.length.min(1) } else { file.length }).sum();
-        let splits = plan(PlannerKind::Balanced, &files, &[(keys::MAX_FILES_PER_SPLIT, max_files)], Some(tasks));
+        let splits = plan(PlannerKind::Balanced, &files, &[(MAX_FILES_PER_SPLIT, max_files)], Some(tasks));
         assert_tiles(&files, &splits);
         prop_assert_eq!(splits.count(), tasks.min(finest));
         prop_assert!(splits.unnumbered_runs().all(|run| run.split(0).ranges().len() as u64 <= max_files));
@@ -154,6 +162,6 @@ fn the_slop_test_is_in_f64() {
 fn a_cap_on_files_spreads_the_small_ones_and_stays_even() {
     let lengths: Vec<_> = std::iter::repeat_n(1, 12).chain([388]).collect();
     let splits =
-        plan(PlannerKind::Balanced, &located(&lengths, 1000, usize::MAX), &[(keys::MAX_FILES_PER_SPLIT, 4)], Some(4));
+        plan(PlannerKind::Balanced, &located(&lengths, 1000, usize::MAX), &[(MAX_FILES_PER_SPLIT, 4)], Some(4));
     assert_eq!(splits.unnumbered_runs().map(|run| run.length).collect::<Vec<_>>(), [100; 4]);
 }

@@ -1,8 +1,8 @@
 //! Hadoop's stock input formats, and the planner that each one is.
 
 use crate::conf::{Conf, keys};
+use crate::model::PlannerKind::{self, Combine, Mapred, Mapreduce, Nline};
 use crate::model::{Code, Error, Result, SplitClass, quoted};
-use crate::planner::PlannerKind::{self, Combine, Mapred, Mapreduce, Nline};
 
 /// `SequenceFile.SYNC_INTERVAL`.
 const SEQUENCE_FILE_MIN: u64 = 102_400;

@@ -3,9 +3,9 @@
 use super::format::InputFormat;
 use crate::conf::{Conf, Key, keys};
 use crate::content::{Compression, Records};
-use crate::model::{Code, Error, FileSet, Result, Setting, Staging, Warning, WholeReason};
-use crate::planner::{Planner, PlannerKind, STORAGE_KEYS, Settings};
-use crate::source::{BlockSizes, Engine, ListRules, Location, Subdirectories};
+use crate::model::{Code, Error, FileSet, PlannerKind, Result, Setting, SettingOrigin, Staging, Warning, WholeReason};
+use crate::planner::{Planner, STORAGE_KEYS, Settings, Splittable, all_keys};
+use crate::source::{BlockSizes, ListRules, Location, Subdirectories};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
@@ -26,13 +26,17 @@ impl Job {
     }
 
     pub(crate) fn planner(&self) -> Result<Box<dyn Planner>> {
-        self.kind().build(&Settings { conf: &self.conf, format_min: self.format.min_split_size(), tasks: self.tasks })
+        self.planner_with(&self.conf)
+    }
+
+    /// The job's planner under other settings.
+    pub(crate) fn planner_with(&self, conf: &Conf) -> Result<Box<dyn Planner>> {
+        self.kind().build(&Settings { conf, format_min: self.format.min_split_size(), tasks: self.tasks })
     }
 
     /// Refuses now whatever a later step would refuse in the settings.
     pub(super) fn check(&self) -> Result<()> {
         self.planner()?;
-        self.keeps_files_whole()?;
         if self.kind().reads(keys::MAX_MAPS) {
             self.conf.number(keys::MAX_MAPS)?;
             self.conf.number(keys::METAINFO_MAX_SIZE)?;
@@ -50,20 +54,16 @@ impl Job {
     }
 
     pub(crate) fn list_rules(&self) -> Result<ListRules> {
-        let conf = &self.conf;
-        let subdirectories = match self.kind() {
-            PlannerKind::Spark if conf.flag(keys::RECURSIVE_LOOKUP)? => Subdirectories::Recurse,
-            PlannerKind::Spark => Subdirectories::Vanish,
-            _ if conf.flag(keys::RECURSIVE)? => Subdirectories::Recurse,
+        let (conf, listing) = (&self.conf, &self.kind().entry().listing);
+        let subdirectories = match listing.ignore_key {
+            _ if conf.flag(listing.recursive_key)? => Subdirectories::Recurse,
             _ if self.format.sequence_file => Subdirectories::DataFile,
-            PlannerKind::Nline => Subdirectories::Refuse,
-            _ if conf.flag(keys::IGNORE_SUBDIRS)? => Subdirectories::Ignore,
-            PlannerKind::Combine => Subdirectories::Vanish,
-            _ => Subdirectories::Refuse,
+            Some(key) if conf.flag(key)? => Subdirectories::Ignore,
+            _ => listing.subdirectories,
         };
         let given = |key: &Key| if conf.is_set(key) { conf.at_least(key, 1) } else { Ok(None) };
         Ok(ListRules {
-            engine: if self.kind() == PlannerKind::Spark { Engine::Spark } else { Engine::Hadoop },
+            engine: listing.engine,
             subdirectories,
             block_sizes: BlockSizes {
                 forced: self.block_size,
@@ -77,15 +77,11 @@ impl Job {
         })
     }
 
-    fn keeps_files_whole(&self) -> Result<bool> {
-        Ok(self.kind() == PlannerKind::Spark
-            && (self.conf.flag(keys::MULTI_LINE)? || self.conf.flag(keys::WHOLE_TEXT)?))
-    }
-
     /// `isSplitable`, for every file.
     pub(crate) fn mark_whole(&self, files: &mut FileSet) -> Result<()> {
-        let read_option = self.keeps_files_whole()?;
-        let ignores_codecs = self.format.sequence_file || self.kind() == PlannerKind::Nline;
+        let rule = self.planner()?.splittable();
+        let read_option = rule == Splittable::Never;
+        let ignores_codecs = self.format.sequence_file || rule == Splittable::Always;
         files.mark_whole(|path, splittable| match (splittable, Compression::of(path)) {
             (Some(splittable), _) => (!splittable).then_some(WholeReason::Declared),
             (_, Some(Compression::Unsplittable)) if !ignores_codecs => Some(WholeReason::Codec),
@@ -95,11 +91,18 @@ impl Job {
         Ok(())
     }
 
+    /// The limit that `mapreduce.job.max.map` sets, if any.
+    pub(crate) fn max_maps(&self) -> Result<Option<u64>> {
+        if !self.kind().reads(keys::MAX_MAPS) {
+            return Ok(None);
+        }
+        Ok(u64::try_from(self.conf.number_or_default(keys::MAX_MAPS)?).ok())
+    }
+
     /// `submitJobInternal`'s check of `mapreduce.job.max.map`.
     pub(crate) fn check_max_maps(&self, splits: u64) -> Result<()> {
         let key = keys::MAX_MAPS;
-        let limit = if self.kind().reads(key) { u64::try_from(self.conf.number_or_default(key)?).ok() } else { None };
-        match limit {
+        match self.max_maps()? {
             Some(limit) if splits > limit => Err(Error::new(
                 Code::TooManyMaps,
                 format!("The number of map tasks {splits} exceeded limit {limit}, set by {}. Use a larger split size or the combine planner, or raise that key.", key.name),
@@ -112,21 +115,21 @@ impl Job {
     /// The settings that this planner reads, then those given for another planner.
     pub(crate) fn settings(&self) -> Vec<Setting> {
         let (kind, conf) = (self.kind(), &self.conf);
-        let field = |key: &str, value: u64, ignored| Setting {
-            key: key.into(),
+        let field = |origin: SettingOrigin, value: u64, ignored| Setting {
+            key: origin.to_string(),
             value: Some(value.to_string()),
-            origin: key.into(),
+            origin,
             ignored,
         };
+        let planner = self.planner().ok();
         let overruled = |key: &Key| {
-            key == keys::MAX_SIZE && kind == PlannerKind::Balanced && self.tasks.is_some()
+            planner.as_ref().is_some_and(|planner| planner.overrules(key))
                 || key == keys::HDFS_BLOCK_SIZE && (self.block_size.is_some() || self.lists_storage)
         };
-        let read =
-            kind.keys().filter(|key| conf.is_set(key) || !STORAGE_KEYS.iter().any(|storage| storage.name == key.name));
-        let unread = keys::ALL.iter().filter(|key| conf.is_set(key) && !kind.reads(key));
-        (self.block_size.map(|size| field("block_size", size, false)).into_iter())
-            .chain(self.tasks.map(|tasks| field("tasks", tasks, kind != PlannerKind::Balanced)))
+        let read = kind.keys().filter(|key| conf.is_set(key) || !STORAGE_KEYS.contains(key));
+        let unread = all_keys().iter().filter(|key| conf.is_set(key) && !kind.reads(key));
+        (self.block_size.map(|size| field(SettingOrigin::BlockSize, size, false)).into_iter())
+            .chain(self.tasks.map(|tasks| field(SettingOrigin::Tasks, tasks, !kind.entry().reads_tasks)))
             .chain(read.map(|key| conf.setting(key, conf.is_set(key) && overruled(key))))
             .chain(unread.map(|key| conf.setting(key, true)))
             .collect()

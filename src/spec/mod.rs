@@ -18,8 +18,8 @@ use self::request::{ListingSpec, RecordsSpec};
 use self::values::Size;
 use crate::conf::{Conf, Key, keys};
 use crate::context::Limits;
-use crate::model::{Code, Error, FileSet, Result};
-use crate::planner::PlannerKind;
+use crate::model::{Code, Error, FileSet, Result, SettingOrigin};
+use crate::planner::Shape;
 use crate::source::{Input, Listed, Location, Storage, read_listing};
 
 const MAX_NAME_BYTES: usize = 1024;
@@ -64,10 +64,10 @@ impl Spec {
         }
         let mut conf = Conf::default();
         for (key, value) in entries.unwrap_or_default().0 {
-            conf.set(&key, &value, "conf");
+            conf.set(&key, &value, SettingOrigin::Conf);
         }
-        set_short_field(&mut conf, "min_size", keys::MIN_SIZE, min_size)?;
-        set_short_field(&mut conf, "max_size", keys::MAX_SIZE, max_size)?;
+        set_short_field(&mut conf, &SettingOrigin::MinSize, keys::MIN_SIZE, min_size)?;
+        set_short_field(&mut conf, &SettingOrigin::MaxSize, keys::MAX_SIZE, max_size)?;
         let locate = |output: String| {
             Location::parse(&output, conf.text(keys::DEFAULT_FS)?.as_deref()).map_err(|error| error.at("output"))
         };
@@ -99,7 +99,7 @@ impl Spec {
 
     /// Whether planning needs no storage and takes microseconds, whatever sizes the spec states.
     pub(crate) fn is_trivial(&self) -> bool {
-        matches!(self.job.kind(), PlannerKind::Mapreduce | PlannerKind::Mapred)
+        self.job.kind().entry().shape == Shape::Runs
             && self.job.output.is_none()
             && matches!(&self.input, SpecInput::Described(listed) if listed.files.heap_bytes() < 32 << 10)
     }
@@ -131,10 +131,10 @@ impl SpecInput {
                 }));
             }
         };
-        let (field, need) = match job.kind() {
+        let (field, need) = match job.planner()?.lines_per_split() {
             _ if job.records.is_some() => ("records", "cannot be aligned: finding records"),
-            PlannerKind::Nline => ("planner", "cannot be planned by nline: counting lines"),
-            _ => return Ok(Self::Described(Box::new(listed))),
+            Some(_) => ("planner", "cannot be planned by nline: counting lines"),
+            None => return Ok(Self::Described(Box::new(listed))),
         };
         let detail =
             format!("Inline files and saved listings {need} means reading the files. Name them in `inputs` instead.");
@@ -183,10 +183,10 @@ fn positive_block_size(size: Option<Size>) -> Result<Option<u64>> {
     }
 }
 
-fn set_short_field(conf: &mut Conf, field: &str, key: &Key, size: Option<Size>) -> Result<()> {
+fn set_short_field(conf: &mut Conf, field: &SettingOrigin, key: &Key, size: Option<Size>) -> Result<()> {
     let Some(Size(size)) = size else { return Ok(()) };
     if !conf.is_set(key) {
-        conf.set(key.name, &size.to_string(), field);
+        conf.set(key.name, &size.to_string(), field.clone());
     }
     match conf.number(key)? {
         Some(given) if given != size as i64 => {
@@ -194,7 +194,7 @@ fn set_short_field(conf: &mut Conf, field: &str, key: &Key, size: Option<Size>) 
                 "`{field}` is {size}, but `conf` sets {} to {given}. They are one setting: keep one of them.",
                 key.name
             );
-            Err(Error::new(Code::ConflictingSettings, detail).at(field))
+            Err(Error::new(Code::ConflictingSettings, detail).at(field.name()))
         }
         _ => Ok(()),
     }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::inline::{FileSpec, InlineFiles};
 use super::values::{ConfEntries, Delimiter, Size};
-use crate::planner::PlannerKind;
+use crate::model::PlannerKind;
 use crate::source::ListingFormat;
 
 /// A job to plan. It names its input in one of `files`, `inputs` and `listing`.

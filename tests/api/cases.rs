@@ -5,14 +5,30 @@ use sha2::{Digest, Sha256};
 
 use crate::app::{TestApp, items};
 
+/// Our code for what the engine throws, and the keys that our message must name.
+fn refusal(thrown: &str) -> (&'static str, [&'static str; 2]) {
+    let says = |words: &str| thrown.contains(words);
+    let keys = match () {
+        () if says("per node") && says("per rack") => ["minsize.per.node", "minsize.per.rack"],
+        () if says("pernode") && says("maximum") => ["minsize.per.node", "split.maxsize"],
+        () if says("per rack") && says("maximum") => ["minsize.per.rack", "split.maxsize"],
+        () => panic!("no refusal is known for {thrown}"),
+    };
+    ("conflicting_settings", keys)
+}
+
 async fn check_all(recorded: &str) {
     let app = TestApp::start();
     let cases: Vec<Value> = recorded.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(cases.len() >= 20);
     for (line, case) in (1..).zip(cases) {
         let (spec, expect) = (&case["spec"], &case["expect"]);
-        if expect.get("error").is_some() {
-            assert_eq!(app.post("/v1/plan", spec).await.status, 422, "line {line}");
+        if let Some(thrown) = expect["error"].as_str() {
+            let (code, keys) = refusal(thrown);
+            for route in ["/v1/plan", "/v1/jobs"] {
+                let detail = app.post(route, spec).await.problem(422, code);
+                assert!(keys.iter().all(|key| detail.contains(key)), "line {line}: {detail}");
+            }
             continue;
         }
         let manifest = app.plan(spec).await;

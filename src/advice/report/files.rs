@@ -64,7 +64,7 @@ pub(super) fn section(plan: &Plan) -> Markup {
             p {
                 "Each file has its blocks above and its splits below. "
                 @if picked.len() > 1 && scale.is_none() { "All are stretched to one width, whatever their size. " }
-                @if plan.planner != "spark" { "Tasks are numbered longest first. " }
+                @if plan.planner.entry().longest_first { "Tasks are numbered longest first. " }
                 @if picked.iter().flat_map(|file| &file.last_pieces).any(|piece| piece.is_shared) { "Pieces with the same task number make one split. " }
                 @if left_out > 0 { "These are the most telling files; " (grouped(left_out)) " more are left out." }
             }

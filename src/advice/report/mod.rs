@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::explain::{Explanation, explain};
 use super::words::{percent, setting_value};
-use crate::model::{Plan, Setting, Warning, counted, human_size, printable};
+use crate::model::{Plan, Setting, SettingOrigin, Warning, counted, human_size, printable};
 
 const STYLE: &str = include_str!("style.css");
 
@@ -131,10 +131,10 @@ fn settings(settings: &[Setting]) -> Markup {
         table {
             tr { th { "Key" } th { "Value" } th { "From" } }
             @for setting in settings {
-                tr.default[setting.origin == "default"] {
+                tr.default[setting.origin == SettingOrigin::Default] {
                     td { code { (setting.key) } }
                     td { (shown(&setting_value(setting))) }
-                    td { (shown(&setting.origin)) @if setting.ignored { ", but " strong { "ignored for this job" } } }
+                    td { (shown(setting.origin.name())) @if setting.ignored { ", but " strong { "ignored for this job" } } }
                 }
             }
         }

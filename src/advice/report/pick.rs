@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use crate::advice::{keeps_files_apart, split_size};
+use crate::advice::sizes::split_size;
 use crate::model::{FileId, Order, Plan, Range};
 
 /// Up to this many files, all are drawn.
@@ -38,7 +38,7 @@ pub(super) fn has_slop(plan: &Plan, range: Range) -> bool {
         && file.whole.is_none()
         && plan.alignment.is_none()
         && plan.decisions.first().is_some_and(|decision| decision.split_size.is_some())
-        && keeps_files_apart(&plan.planner)
+        && plan.planner.entry().shape.keeps_files_apart()
 }
 
 pub(super) fn spans_blocks(plan: &Plan, range: Range) -> bool {

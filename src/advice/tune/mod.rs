@@ -1,9 +1,8 @@
 //! Finds the settings that give a wanted number of tasks.
 //!
-//! `knobs` says what can be turned for each planner, and `search` turns it. The caller then plans
+//! Each planner says what can be turned, and `search` turns it. The caller then plans
 //! with the result, so the count in the answer is a real plan's.
 
-mod knobs;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -13,14 +12,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use self::knobs::Values;
-use self::search::{Ceiling, Search};
-use super::keeps_files_apart;
+use self::search::{Ceiling, Search, apply};
 use super::words::first_and_more;
-use crate::conf::keys;
-use crate::context::JobContext;
-use crate::model::{Error, FileSet, Plan, Result, Tally, Warning, counted};
-use crate::planner::PlannerKind;
+use crate::model::{DecidedBy, Error, Plan, PlannerKind, Result, Tally, Warning, counted};
+use crate::planner::{Input, Tuning, Values};
 use crate::spec::Job;
 
 /// Settings, and the number of tasks that they give.
@@ -54,6 +49,8 @@ pub(crate) struct Proposal {
     /// The count before any aligning.
     expected: Option<u64>,
     ceiling: Ceiling,
+    /// The number of lines in the input, if the planner counts them.
+    lines: Option<u64>,
 }
 
 pub(crate) fn wanted_tasks(job: &Job) -> Result<u64> {
@@ -65,27 +62,28 @@ pub(crate) fn wanted_tasks(job: &Job) -> Result<u64> {
     })
 }
 
-/// Gives `job` the settings that come closest to its `tasks`. For `nline`, `lines` holds the
-/// number of lines in each file.
-pub(crate) fn search(job: &mut Job, files: &FileSet, lines: &[u64], context: &JobContext) -> Result<Proposal> {
+/// Gives `job` the settings that come closest to its `tasks`.
+pub(crate) fn search(job: &mut Job, input: Input) -> Result<Proposal> {
     let (planner, tasks) = (job.kind(), wanted_tasks(job)?);
-    let ceiling = Ceiling::of(job, &context.limits)?;
-    let (values, expected, mut replaces) = if planner == PlannerKind::Balanced {
-        (knobs::room_for_files(job, files, tasks)?, None, Vec::new())
-    } else {
-        job.tasks = None;
-        let (values, count) = Search::new(job, files, lines, context, tasks, ceiling.splits).run()?;
-        (values, count, vec!["tasks".into()])
+    let ceiling = Ceiling::of(job, &input.context.limits)?;
+    let (values, expected, mut replaces) = match job.planner()?.tuning(input, tasks) {
+        Tuning::Direct(values) => (values, None, Vec::new()),
+        Tuning::Search(space) => {
+            job.tasks = None;
+            let (values, count) = Search::new(job, input, &space, tasks, ceiling.splits).run()?;
+            (values, count, vec!["tasks".into()])
+        }
     };
     replaces.extend(values.iter().filter(|(key, _)| job.conf.is_set(key)).map(|(key, _)| job.conf.field(key)));
-    knobs::apply(&values, job);
-    Ok(Proposal { planner, tasks, values, replaces, expected, ceiling })
+    apply(&values, &mut job.conf);
+    let lines = (!input.line_counts.is_empty()).then(|| input.line_counts.iter().sum());
+    Ok(Proposal { planner, tasks, values, replaces, expected, ceiling, lines })
 }
 
 impl Proposal {
     /// `plan` is the job's, planned with the proposed settings.
     pub(crate) fn confirmed_by(self, plan: Plan) -> Tuned {
-        let flag = if self.planner == PlannerKind::Spark { "--conf" } else { "-D" };
+        let flag = self.planner.entry().conf_flag;
         let flags: Vec<_> = self.values.iter().map(|(key, value)| format!("{flag} {}={value}", key.name)).collect();
         Tuned {
             planner: self.planner,
@@ -100,7 +98,7 @@ impl Proposal {
     }
 
     fn reason(&self, plan: &Plan) -> String {
-        let (tasks, splits, planner, files) = (self.tasks, plan.splits.count(), self.planner.name(), &plan.files);
+        let (tasks, splits, planner, files) = (self.tasks, plan.splits.count(), self.planner, &plan.files);
         let (mut whole, mut cuttable_bytes) = (Tally::default(), 0);
         for (_, file) in files.iter().filter(|(_, file)| file.length > 0) {
             match file.whole {
@@ -109,7 +107,7 @@ impl Proposal {
             }
         }
         let most = whole.count + cuttable_bytes;
-        if splits > tasks && keeps_files_apart(planner) && splits <= files.len() as u64 {
+        if splits > tasks && planner.entry().shape.keeps_files_apart() && splits <= files.len() as u64 {
             format!(
                 "The {planner} planner gives each of the {splits} files a task of its own. For fewer, use the combine planner (CombineTextInputFormat), which packs files together."
             )
@@ -134,15 +132,16 @@ impl Proposal {
             )
         } else if tasks > most {
             format!("The input has only {}, and a task reads at least one. Ask for fewer tasks.", counted(most, "byte"))
-        } else if splits < tasks && self.values.iter().any(|&(key, lines)| key == keys::LINES_PER_MAP && lines == 1) {
+        } else if splits < tasks && self.lines == Some(splits) {
             format!(
                 "The input has only {}, and a task reads at least one. Ask for fewer tasks.",
                 counted(splits, "line")
             )
-        } else if splits < tasks && plan.decisions.iter().any(|decision| decision.decided_by == "input format") {
+        } else if splits < tasks && plan.decisions.iter().any(|decision| decision.decided_by == DecidedBy::InputFormat)
+        {
             "The input format has a minimum split size of its own, and these splits are at it. Ask for fewer tasks."
                 .into()
-        } else if self.planner == PlannerKind::Balanced {
+        } else if planner.entry().reads_tasks {
             "Some splits would be empty, because files or records cannot be cut that finely. Ask for fewer tasks."
                 .into()
         } else {

@@ -6,11 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use super::knobs::{self, Knob, Values};
 use crate::conf::{Conf, keys};
-use crate::context::{JobContext, Limits};
-use crate::model::{Code, File, FileSet, MAX_SIZE, Result};
-use crate::planner::{Input, PlannerKind};
+use crate::context::Limits;
+use crate::model::{Code, MAX_SIZE, Result, SettingOrigin};
+use crate::planner::{Input, Knob, Shape, Space, Values};
 use crate::spec::Job;
 
 /// One unit of work is what counting one file's Hadoop splits takes. After this much, a count
@@ -20,6 +19,8 @@ const WORK_FOR_EXACT: u64 = 50_000_000;
 const WORK_FOR_CLOSE: u64 = 400_000_000;
 /// Each sweep's reach, as a factor either way, and its number of steps each way.
 const SWEEPS: [(f64, i32); 3] = [(1.03, 16), (1.3, 64), (4.0, 176)];
+/// The most that one stride changes the size by, as a factor.
+const MAX_STRIDE: f64 = 8.0;
 /// The count of a size that makes more ranges than a plan may hold.
 const OVER_LIMIT: u64 = u64::MAX;
 
@@ -32,16 +33,21 @@ pub(super) struct Ceiling {
 
 impl Ceiling {
     pub(super) fn of(job: &Job, limits: &Limits) -> Result<Self> {
-        let holds_ranges = job.records.is_some() || !matches!(job.kind(), PlannerKind::Mapreduce | PlannerKind::Mapred);
-        let max_maps = if job.kind().reads(keys::MAX_MAPS) { job.conf.number_or_default(keys::MAX_MAPS)? } else { -1 };
-        let others = [
-            (holds_ranges.then_some(limits.max_ranges), "--max-ranges"),
-            (u64::try_from(max_maps).ok(), keys::MAX_MAPS.name),
-        ];
-        let lower = |lowest: Self, (splits, set_by): (Option<u64>, _)| {
-            splits.filter(|&splits| splits < lowest.splits).map_or(lowest, |splits| Self { splits, set_by })
-        };
-        Ok(others.into_iter().fold(Self { splits: limits.max_splits, set_by: "--max-splits" }, lower))
+        let mut lowest = Self { splits: limits.max_splits, set_by: "--max-splits" };
+        let holds_ranges = job.records.is_some() || job.kind().entry().shape != Shape::Runs;
+        if holds_ranges && limits.max_ranges < lowest.splits {
+            lowest = Self { splits: limits.max_ranges, set_by: "--max-ranges" };
+        }
+        if let Some(max_maps) = job.max_maps()?.filter(|&max_maps| max_maps < lowest.splits) {
+            lowest = Self { splits: max_maps, set_by: keys::MAX_MAPS.name };
+        }
+        Ok(lowest)
+    }
+}
+
+pub(super) fn apply(values: &Values, conf: &mut Conf) {
+    for (key, value) in values {
+        conf.set(key.name, &value.to_string(), SettingOrigin::Tune);
     }
 }
 
@@ -54,7 +60,9 @@ struct Probe {
 pub(super) struct Search<'a> {
     job: &'a Job,
     input: Input<'a>,
-    lines: &'a [u64],
+    space: &'a Space,
+    /// The planner's own keys, so that a pasted site file is not copied for each probe.
+    conf: Conf,
     tasks: u64,
     ceiling: u64,
     /// `tasks`, brought within what the input and the limits allow.
@@ -62,53 +70,25 @@ pub(super) struct Search<'a> {
     /// The size at which all tasks would be equal.
     even_size: u64,
     cuttable_bytes: u64,
-    /// The ranges that a probe handles at any size, and the work for each.
-    least_ranges: u64,
-    work_per_range: u64,
     work: u64,
     /// The counts found on the knob being turned.
     counts: BTreeMap<u64, u64>,
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(
-        job: &'a Job,
-        files: &'a FileSet,
-        lines: &'a [u64],
-        context: &'a JobContext,
-        tasks: u64,
-        ceiling: u64,
-    ) -> Self {
-        let kind = job.kind();
-        let sum = |of: &dyn Fn(&File) -> u64| files.iter().map(|(_, file)| of(file)).sum::<u64>();
-        let finest = sum(&|file| if file.whole.is_some() { file.length.min(1) } else { file.length });
-        let (file_count, total) =
-            (files.len() as u64, if kind == PlannerKind::Nline { lines.iter().sum() } else { files.bytes() });
-        let (fewest, most) = match kind {
-            PlannerKind::Nline => (lines.iter().filter(|&&lines| lines > 0).count() as u64, total),
-            PlannerKind::Spark => (1, finest),
-            PlannerKind::Combine => (1, finest + sum(&|file| u64::from(file.length == 0))),
-            _ => (file_count, finest + sum(&|file| u64::from(file.length == 0))),
-        };
-        let (least_ranges, work_per_range) = match kind {
-            PlannerKind::Combine => {
-                (sum(&|file| if file.whole.is_some() { 1 } else { files.blocks(file).count().max(1) }), 25)
-            }
-            PlannerKind::Spark => (file_count, 8),
-            _ => (file_count, 1),
-        };
-        let aim = tasks.min(ceiling).max(fewest).min(most);
+    pub(super) fn new(job: &'a Job, input: Input<'a>, space: &'a Space, tasks: u64, ceiling: u64) -> Self {
+        let aim = tasks.min(ceiling).max(space.fewest).min(space.most);
+        let cuttable = input.files.iter().filter(|(_, file)| file.whole.is_none());
         Self {
             job,
-            input: Input { files, line_groups: &[], context },
-            lines,
+            input,
+            space,
+            conf: job.conf.only(job.kind().keys()),
             tasks,
             ceiling,
             aim,
-            even_size: total.div_ceil(aim.max(1)).max(1),
-            cuttable_bytes: sum(&|file| if file.whole.is_some() { 0 } else { file.length }),
-            least_ranges,
-            work_per_range,
+            even_size: space.total.div_ceil(aim.max(1)).max(1),
+            cuttable_bytes: cuttable.map(|(_, file)| file.length).sum(),
             work: 0,
             counts: BTreeMap::new(),
         }
@@ -117,8 +97,8 @@ impl<'a> Search<'a> {
     /// The best settings and their count. If none is within the limits, planning with them says so.
     pub(super) fn run(mut self) -> Result<(Values, Option<u64>)> {
         let mut best: Option<(Values, u64)> = None;
-        for knob in knobs::of(self.job, self.input.files, self.lines, self.tasks)? {
-            let Probe { size, count } = self.turn(&knob)?;
+        for knob in &self.space.knobs {
+            let Probe { size, count } = self.turn(knob)?;
             if best.as_ref().is_none_or(|&(_, best)| self.miss(count) < self.miss(best)) {
                 best = Some(((knob.values)(size), count));
             }
@@ -130,7 +110,7 @@ impl<'a> Search<'a> {
     }
 
     fn packs(&self) -> bool {
-        matches!(self.job.kind(), PlannerKind::Combine | PlannerKind::Spark)
+        !self.job.kind().entry().shape.keeps_files_apart()
     }
 
     fn turn(&mut self, knob: &Knob) -> Result<Probe> {
@@ -148,26 +128,48 @@ impl<'a> Search<'a> {
         let (mut size, mut step) = (self.even_size.min(knob.top), 0);
         loop {
             let probe = Probe { size, count: self.count(knob, size)? };
-            *if probe.count > self.aim { &mut too_small } else { &mut too_large } = Some(probe);
-            let (least, most) =
-                (too_small.map_or(1, |probe| probe.size + 1), too_large.map_or(knob.top, |probe| probe.size - 1));
+            if probe.count > self.aim {
+                too_small = Some(probe);
+            } else {
+                too_large = Some(probe);
+            }
+            let least = too_small.map_or(1, |probe| probe.size + 1);
+            let most = too_large.map_or(knob.top, |probe| probe.size - 1);
             if least > most || self.is_done() {
                 return Ok(size);
             }
-            let ratio = |probe: Probe| probe.count.max(1) as f64 / self.aim.max(1) as f64;
-            size = match (too_small, too_large) {
-                // Counts go roughly as 1 / size. Halving on every third step bounds a bad guess.
-                (Some(small), Some(large)) if step % 3 != 2 && small.count != OVER_LIMIT => {
-                    let share = ratio(small).ln() / (ratio(small) / ratio(large)).ln();
-                    (small.size as f64 * (large.size as f64 / small.size as f64).powf(share)) as u64
+            // Halving on every third step bounds a bad guess.
+            let must_halve = step % 3 == 2;
+            let guess = match (too_small, too_large) {
+                (Some(small), Some(large)) if !must_halve && small.count != OVER_LIMIT => {
+                    self.interpolate(small, large)
                 }
                 (Some(_), Some(_)) => least.midpoint(most),
-                // Ever longer strides, but never so long that one probe is far costlier than the last.
-                _ => (size as f64 * ratio(probe).powf(2_f64.powi(step)).clamp(0.125, 8.0)) as u64,
-            }
-            .clamp(least, most);
+                _ => self.stride(probe, step),
+            };
+            size = guess.clamp(least, most);
             step += 1;
         }
+    }
+
+    /// How many times the aim `probe`'s count is.
+    fn excess(&self, probe: Probe) -> f64 {
+        probe.count.max(1) as f64 / self.aim.max(1) as f64
+    }
+
+    /// Counts go roughly as 1 / size, which is a straight line on logarithmic scales.
+    fn interpolate(&self, small: Probe, large: Probe) -> u64 {
+        let drop_to_aim = self.excess(small).ln();
+        let whole_drop = (self.excess(small) / self.excess(large)).ln();
+        let size_ratio = large.size as f64 / small.size as f64;
+        (small.size as f64 * size_ratio.powf(drop_to_aim / whole_drop)) as u64
+    }
+
+    /// Ever longer strides towards the aim, but never so long that one probe is far costlier than the last.
+    fn stride(&self, last: Probe, step: i32) -> u64 {
+        let boldness = 2_f64.powi(step);
+        let factor = self.excess(last).powf(boldness).clamp(1.0 / MAX_STRIDE, MAX_STRIDE);
+        (last.size as f64 * factor) as u64
     }
 
     fn sweep(&mut self, knob: &Knob, centre: u64) -> Result<()> {
@@ -176,8 +178,9 @@ impl<'a> Search<'a> {
                 if self.is_done() {
                     return Ok(());
                 }
-                let size = centre as f64 * reach.powf(f64::from(step) / f64::from(steps));
-                self.count(knob, (size.round() as u64).clamp(1, knob.top))?;
+                let factor = reach.powf(f64::from(step) / f64::from(steps));
+                let size = (centre as f64 * factor).round() as u64;
+                self.count(knob, size.clamp(1, knob.top))?;
             }
         }
         Ok(())
@@ -187,7 +190,7 @@ impl<'a> Search<'a> {
     fn rounded(&mut self, knob: &Knob, found: Probe) -> Result<Probe> {
         for unit in [1 << 30, 1 << 24, 1 << 20, 1 << 10].into_iter().filter(|&unit| found.size >= 8 * unit) {
             for size in [found.size.next_multiple_of(unit), found.size / unit * unit] {
-                let may_try = self.work <= WORK_FOR_EXACT && size <= MAX_SIZE && self.lines.is_empty();
+                let may_try = self.work <= WORK_FOR_EXACT && size <= MAX_SIZE && self.input.line_counts.is_empty();
                 if may_try && self.count(knob, size)? == found.count {
                     return Ok(Probe { size, ..found });
                 }
@@ -201,19 +204,11 @@ impl<'a> Search<'a> {
         if let Some(&count) = self.counts.get(&size) {
             return Ok(count);
         }
-        let counted = if self.job.kind() == PlannerKind::Nline {
-            Ok(self.lines.iter().map(|lines| lines.div_ceil(size)).sum())
-        } else {
-            // A knob sets all that matters, so a pasted site file need not be copied for each probe.
-            let mut job = Job { name: None, conf: Conf::default(), output: None, records: None, ..*self.job };
-            knobs::apply(&(knob.values)(size), &mut job);
-            job.planner()?.count(self.input)
-        };
-        let (count, work) = match counted {
-            Ok(count) if self.packs() => {
-                (count, (self.least_ranges + self.cuttable_bytes / size) * self.work_per_range)
-            }
-            Ok(count) => (count, self.least_ranges),
+        let mut conf = self.conf.clone();
+        apply(&(knob.values)(size), &mut conf);
+        let cuts = self.cuttable_bytes / size;
+        let (count, work) = match self.job.planner_with(&conf)?.count(self.input) {
+            Ok(count) => (count, self.space.base_work.saturating_add(cuts.saturating_mul(self.space.work_per_cut))),
             Err(error) if error.code == Code::TooManyRanges => (OVER_LIMIT, self.input.files.len() as u64),
             Err(error) => return Err(error),
         };

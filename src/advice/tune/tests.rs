@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::search;
-use crate::conf::{Key, keys};
+use crate::conf::keys;
 use crate::context::{JobContext, Limits};
-use crate::model::FileSet;
+use crate::model::SettingOrigin;
 use crate::planner::Input;
+use crate::source::Listed;
 use crate::spec::{Job, Spec, SpecInput};
 
 const BLOCK: u64 = 16;
@@ -22,43 +23,38 @@ fn random_file(rng: &mut fastrand::Rng, number: usize) -> Value {
     json!({"path": format!("/{number}.{suffix}"), "length": length, "block_size": BLOCK, "blocks": blocks})
 }
 
-fn job_and_files(spec: &Value) -> (Job, FileSet) {
+fn job_and_files(spec: &Value) -> (Job, Listed) {
     let Spec { job, input: SpecInput::Described(mut listed) } =
         Spec::parse(&spec.to_string(), &Limits::DEFAULT).unwrap()
     else {
         panic!("the files are inline")
     };
     job.mark_whole(&mut listed.files).unwrap();
-    (job, listed.files)
+    (job, *listed)
 }
 
 /// By making the plan, and not by the short cut that the search takes.
-fn planned(job: &Job, files: &FileSet) -> u64 {
-    job.planner()
-        .unwrap()
-        .plan(Input { files, line_groups: &[], context: &JobContext::default() })
-        .unwrap()
-        .splits
-        .count()
+fn planned(job: &Job, listed: &Listed) -> u64 {
+    job.planner().unwrap().plan(Input::new(listed, &JobContext::default())).unwrap().splits.count()
 }
 
-fn comes_as_close_as_any_setting(planner: &str, conf: &Value, varied: &[&Key]) {
+fn comes_as_close_as_any_setting(planner: &str, conf: &Value, varied: &[&str]) {
     let mut rng = fastrand::Rng::with_seed(6);
     for _ in 0..25 {
         let files: Vec<_> = (0..rng.usize(1..5)).map(|number| random_file(&mut rng, number)).collect();
         let spec = json!({"planner": planner, "conf": conf, "files": files});
-        let (job, files) = job_and_files(&spec);
-        let count_with = |key: &Key, value: u64| {
+        let (job, listed) = job_and_files(&spec);
+        let count_with = |key: &str, value: u64| {
             let mut job = job.clone();
-            job.conf.set(key.name, &value.to_string(), "test");
-            planned(&job, &files)
+            job.conf.set(key, &value.to_string(), SettingOrigin::Conf);
+            planned(&job, &listed)
         };
         let reachable: Vec<_> =
-            varied.iter().flat_map(|key| (1..=files.bytes() + 20).map(|value| count_with(key, value))).collect();
+            varied.iter().flat_map(|key| (1..=listed.files.bytes() + 20).map(|value| count_with(key, value))).collect();
         for tasks in [1, rng.u64(2..6), rng.u64(6..20), rng.u64(20..200)] {
             let mut tuned = Job { tasks: Some(tasks), ..job.clone() };
-            let promised = search(&mut tuned, &files, &[], &JobContext::default()).unwrap().expected;
-            let count = planned(&tuned, &files);
+            let promised = search(&mut tuned, Input::new(&listed, &JobContext::default())).unwrap().expected;
+            let count = planned(&tuned, &listed);
             assert_eq!(promised, Some(count), "{tasks} tasks from {spec}");
             let least_miss = reachable.iter().map(|count| count.abs_diff(tasks)).min().unwrap();
             assert!(count.abs_diff(tasks) <= least_miss.max(tasks / 20), "{count} for {tasks} tasks from {spec}");
@@ -68,33 +64,33 @@ fn comes_as_close_as_any_setting(planner: &str, conf: &Value, varied: &[&Key]) {
 
 #[test]
 fn mapreduce_comes_as_close_as_any_setting() {
-    comes_as_close_as_any_setting("mapreduce", &json!({}), &[keys::MIN_SIZE, keys::MAX_SIZE]);
+    comes_as_close_as_any_setting("mapreduce", &json!({}), &[keys::MIN_SIZE.name, keys::MAX_SIZE.name]);
 }
 
 #[test]
 fn mapred_comes_as_close_as_any_setting() {
-    comes_as_close_as_any_setting("mapred", &json!({}), &[keys::MIN_SIZE, keys::MAPS]);
+    comes_as_close_as_any_setting("mapred", &json!({}), &[keys::MIN_SIZE.name, keys::MAPS.name]);
 }
 
 #[test]
 fn combine_comes_as_close_as_any_setting() {
-    comes_as_close_as_any_setting("combine", &json!({}), &[keys::MAX_SIZE]);
+    comes_as_close_as_any_setting("combine", &json!({}), &[keys::MAX_SIZE.name]);
 }
 
 #[test]
 fn spark_comes_as_close_as_any_setting() {
-    let conf = json!({keys::OPEN_COST.name: 3});
+    let conf = json!({"spark.sql.files.openCostInBytes": 3});
     comes_as_close_as_any_setting(
         "spark",
         &conf,
-        &[keys::MAX_PARTITION_BYTES, keys::MIN_PARTITIONS, keys::MAX_PARTITIONS],
+        &["spark.sql.files.maxPartitionBytes", "spark.sql.files.minPartitionNum", "spark.sql.files.maxPartitionNum"],
     );
 }
 
 #[test]
 fn a_cancelled_search_stops() {
-    let (mut job, files) = job_and_files(&json!({"tasks": 3, "files": [{"path": "/a", "length": 100}]}));
+    let (mut job, listed) = job_and_files(&json!({"tasks": 3, "files": [{"path": "/a", "length": 100}]}));
     let context = JobContext::default();
     context.cancel();
-    assert_eq!(search(&mut job, &files, &[], &context).unwrap_err().code, crate::model::Code::Killed);
+    assert_eq!(search(&mut job, Input::new(&listed, &context)).unwrap_err().code, crate::model::Code::Killed);
 }

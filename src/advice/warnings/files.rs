@@ -5,12 +5,12 @@ use std::hash::BuildHasher;
 use foldhash::{HashMap, HashSet};
 
 use crate::advice::explain::why_whole;
-use crate::advice::split_size;
+use crate::advice::sizes::split_size;
 use crate::advice::words::first_and_more;
 use crate::conf::keys;
 use crate::content::Compression;
 use crate::model::{File, FileSet, MIB, Plan, Tally, Warning, WarningCode, WholeReason, counted, human_size, quoted};
-use crate::planner::PlannerKind;
+use crate::planner::Shape;
 use crate::spec::Job;
 
 const USUAL_SPLIT_SIZE: u64 = 128 * MIB;
@@ -52,7 +52,7 @@ pub(super) fn unsplittable_file(_: &Job, plan: &Plan) -> Option<Warning> {
 
 /// Small files that make up at least half of the tasks.
 pub(super) fn many_small_files(job: &Job, plan: &Plan) -> Option<Warning> {
-    if !matches!(job.kind(), PlannerKind::Mapreduce | PlannerKind::Mapred) {
+    if job.kind().entry().shape != Shape::Runs {
         return None;
     }
     let (mut tally, mut bytes) = (Tally::default(), 0);
@@ -80,7 +80,7 @@ pub(super) fn compressed_file_cut(job: &Job, plan: &Plan) -> Option<Warning> {
     }
     let mut tally = Tally::default();
     // nline leaves a file's last byte out of its splits.
-    let spare = u64::from(job.kind() == PlannerKind::Nline);
+    let spare = u64::from(job.planner().ok()?.lines_per_split().is_some());
     for range in plan.splits.unnumbered_runs().flat_map(|run| run.split(0).ranges()).filter(|range| range.start == 0) {
         let file = plan.files.get(range.file);
         if range.length + spare < file.length && file.splittable.is_none() {

@@ -11,7 +11,7 @@ use crate::spec::Job;
 type Check = fn(&Job, &Plan) -> Option<Warning>;
 
 /// Those that fail or corrupt a job come first.
-const CHECKS: [Check; 12] = [
+const CHECKS: &[Check] = &[
     splits::metainfo_too_large,
     files::compressed_file_cut,
     files::duplicate_file,
@@ -23,7 +23,6 @@ const CHECKS: [Check; 12] = [
     splits::locations_truncated,
     settings::ignored_setting,
     settings::misspelt_setting,
-    settings::min_above_max,
 ];
 
 pub(crate) fn warnings(job: &Job, plan: &Plan) -> Vec<Warning> {

@@ -3,8 +3,8 @@
 
 use crate::conf::{Key, keys};
 use crate::content::Format;
-use crate::model::{MAX_SIZE, Plan, Setting, Warning, WarningCode, human_size, quoted};
-use crate::planner::PlannerKind;
+use crate::model::{MAX_SIZE, Plan, PlannerKind, Setting, Warning, WarningCode, quoted};
+use crate::planner::all_keys;
 use crate::spec::Job;
 
 /// The most keys that one warning names.
@@ -12,10 +12,8 @@ const NAMED: usize = 5;
 
 /// The keys that exist only to shape splits.
 fn split_keys() -> impl Iterator<Item = &'static Key> {
-    let general = [keys::DEFAULT_PARALLELISM.name, keys::LEAF_PARALLELISM.name];
-    let is_own =
-        |key: &Key| PlannerKind::ALL.iter().any(|kind| kind.entry().keys.iter().any(|own| own.name == key.name));
-    keys::ALL.iter().copied().filter(move |key| is_own(key) && !general.contains(&key.name))
+    let is_own = |key: &&Key| PlannerKind::ALL.iter().any(|kind| kind.entry().keys.contains(key));
+    all_keys().iter().copied().filter(is_own)
 }
 
 /// Whether `value` asks for nothing that leaving `key` out would not give.
@@ -35,15 +33,7 @@ pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
     if ignored.is_empty() {
         return None;
     }
-    let (min, max) = (keys::MIN_SIZE.name, keys::MAX_SIZE.name);
-    let fix = match job.kind() {
-        PlannerKind::Mapreduce => format!("For more tasks lower {max}, and for fewer raise {min}"),
-        PlannerKind::Mapred => format!("For more tasks raise {}, and for fewer raise {min}", keys::MAPS.name),
-        PlannerKind::Combine => format!("Its size is set by {max}"),
-        PlannerKind::Spark => format!("Its size is set by {}", keys::MAX_PARTITION_BYTES.name),
-        PlannerKind::Nline => format!("Its size is set by {}", keys::LINES_PER_MAP.name),
-        PlannerKind::Balanced => "It goes by `tasks`, or without that by `max_size`".into(),
-    };
+    let fix = job.kind().entry().sizing_advice;
     let message = format!(
         "The {} planner ignores {}. {fix}; `splitplan tune` and POST /v1/tune find the values for a number of tasks.",
         job.kind().name(),
@@ -56,7 +46,7 @@ pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
 pub(super) fn ignored_delimiter(job: &Job, _: &Plan) -> Option<Warning> {
     const NAME: &str = "textinputformat.record.delimiter";
     job.records.as_ref().filter(|records| records.format == Format::Lines)?;
-    let (name, value) = job.conf.entries().find(|(name, value)| name.ends_with(NAME) && !value.is_empty())?;
+    let (name, value) = job.conf.typed_entries().find(|(name, value)| name.ends_with(NAME) && !value.is_empty())?;
     let message = format!(
         "{} is {}, but the ranges were aligned to lines, so they may cut such records. Use the `delimited` record format with that delimiter, or remove the key.",
         quoted(name),
@@ -66,7 +56,7 @@ pub(super) fn ignored_delimiter(job: &Job, _: &Plan) -> Option<Warning> {
 }
 
 pub(super) fn misspelt_setting(job: &Job, _: &Plan) -> Option<Warning> {
-    let mut unknown = job.conf.entries().filter(|(name, _)| keys::find(name).is_none()).peekable();
+    let mut unknown = job.conf.entries().filter(|(name, _)| all_keys().iter().all(|key| key.name != *name)).peekable();
     unknown.peek()?;
     let known: Vec<_> = split_keys().chain([keys::RECURSIVE, keys::MAX_LOCATIONS, keys::METAINFO_MAX_SIZE]).collect();
     let spellings = spellings(&known);
@@ -101,29 +91,11 @@ fn resembled(typed: &str, spellings: &[(String, &'static Key)]) -> Option<&'stat
         let distance = (typed.len().abs_diff(name.len()) <= allowed).then(|| strsim::osa_distance(&typed, name))?;
         (distance <= allowed).then_some((distance, *key))
     };
-    let endings = [
-        ("split.maxsize", keys::MAX_SIZE),
-        ("split.minsize", keys::MIN_SIZE),
-        ("maxpartitionbytes", keys::MAX_PARTITION_BYTES),
-    ];
     let nearest = spellings.iter().filter_map(slips).min_by_key(|&(distance, _)| distance).map(|(_, key)| key);
-    nearest.or_else(|| endings.into_iter().find(|(ending, _)| typed.ends_with(ending)).map(|(_, key)| key))
-}
-
-pub(super) fn min_above_max(job: &Job, _: &Plan) -> Option<Warning> {
-    if job.kind() != PlannerKind::Mapreduce {
-        return None;
-    }
-    let size = |key: &Key| u64::try_from(job.conf.number(key).ok()??).ok().filter(|&size| size > 0);
-    let (max, min) = (size(keys::MAX_SIZE)?, size(keys::MIN_SIZE)?);
-    (min > max).then(|| {
-        let message = format!(
-            "{} ({}) is above {} ({}). The minimum wins, so splits are longer than the maximum. Lower the first, or remove the second.",
-            keys::MIN_SIZE.name,
-            human_size(min),
-            keys::MAX_SIZE.name,
-            human_size(max),
-        );
-        Warning::new(WarningCode::MinAboveMax, message)
+    nearest.or_else(|| {
+        let ending = ["split.maxsize", "split.minsize", "maxpartitionbytes"]
+            .into_iter()
+            .find(|ending| typed.ends_with(ending))?;
+        spellings.iter().find(|(name, _)| name.ends_with(ending)).map(|&(_, key)| key)
     })
 }

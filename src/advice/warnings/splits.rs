@@ -5,7 +5,7 @@ use crate::advice::words::percent;
 use crate::conf::keys;
 use crate::manifest::metainfo_size;
 use crate::model::{FileId, Plan, Run, Warning, WarningCode, counted, human_size, quoted};
-use crate::planner::PlannerKind;
+use crate::planner::Shape;
 use crate::spec::Job;
 
 /// A split is short if the longest is at least this many times its length.
@@ -73,8 +73,7 @@ pub(super) fn skewed_splits(_: &Job, plan: &Plan) -> Option<Warning> {
 
 /// Remote reads that another split size would avoid.
 pub(super) fn splits_span_blocks(job: &Job, plan: &Plan) -> Option<Warning> {
-    // It cuts at the end of every block.
-    if job.kind() == PlannerKind::Combine {
+    if job.kind().entry().shape == Shape::PackedBlocks {
         return None;
     }
     let (mut splits, mut remote, mut examples) = (0, 0, Examples::default());

@@ -2,9 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::Bin;
 use crate::context::JobContext;
 use crate::model::{FileId, Range, Result};
+
+/// A split being filled.
+#[derive(Clone, Default)]
+pub(super) struct Bin {
+    pub(super) ranges: Vec<Range>,
+    pub(super) size: u64,
+}
+
+impl Bin {
+    pub(super) fn add(&mut self, range: Range) {
+        self.size += range.length;
+        self.ranges.push(range);
+    }
+}
 
 /// Fills `bins`, which come heaviest first, with all of `files`.
 pub(super) fn level(bins: &mut [Bin], files: &[Range], max_files: usize, context: &JobContext) -> Result<()> {
@@ -65,34 +78,57 @@ fn in_order(bins: &mut [Bin], files: &[Range], context: &JobContext) -> Result<(
     Ok(())
 }
 
+/// What is left of a file. These sort by length.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rest {
+    length: u64,
+    file: FileId,
+    start: u64,
+}
+
+impl Rest {
+    fn of(Range { file, start, length }: Range) -> Self {
+        Self { length, file, start }
+    }
+
+    /// Sorts before every rest of `length` or more.
+    fn bound(length: u64) -> Self {
+        Self { length, file: 0, start: 0 }
+    }
+}
+
 /// Under a cap on files: each place in a split takes the smallest file that still lets the
 /// largest ones fill the rest, so small files are spread out and large ones are cut.
 fn by_size(bins: &mut [Bin], files: &[Range], max_files: usize, context: &JobContext) -> Result<()> {
     let mut level = Level::new(bins, files);
-    let mut left: BTreeSet<(u64, FileId, u64)> =
-        files.iter().map(|file| (file.length, file.file, file.start)).collect();
-    let mut later_places: usize = bins.iter().map(|bin| max_files - bin.ranges.len()).sum();
+    let mut left: BTreeSet<Rest> = files.iter().copied().map(Rest::of).collect();
+    let free_places = |bin: &Bin| max_files - bin.ranges.len();
+    let mut later_places: usize = bins.iter().map(free_places).sum();
     for bin in bins {
         context.check()?;
-        later_places -= max_files - bin.ranges.len();
-        while let (places @ 1.., Some(&largest)) = (max_files - bin.ranges.len(), left.last()) {
+        later_places -= free_places(bin);
+        while let (places @ 1.., Some(&largest)) = (free_places(bin), left.last()) {
             let room = level.room_in(bin);
             // Otherwise the later splits would have too few places for the files that are left.
             let must_finish_one = left.len() > later_places;
             if room == 0 && !must_finish_one {
                 break;
             }
-            let enough = room.saturating_sub(largest.0.saturating_mul(places as u64 - 1));
-            let fitting = left.range(..(room + 1, 0, 0)).next_back().filter(|_| must_finish_one);
-            let chosen = match left.range((enough, 0, 0)..).next() {
-                Some(file) if file.0 > room => *fitting.or(left.first().filter(|_| must_finish_one)).unwrap_or(file),
-                file => *file.unwrap_or(&largest),
+            let other_places_can_fill = largest.length.saturating_mul(places as u64 - 1);
+            let needed_here = room.saturating_sub(other_places_can_fill);
+            let chosen = match left.range(Rest::bound(needed_here)..).next() {
+                Some(too_long) if too_long.length > room && must_finish_one => {
+                    let largest_that_fits = left.range(..Rest::bound(room + 1)).next_back();
+                    *largest_that_fits.or(left.first()).unwrap_or(too_long)
+                }
+                smallest_that_suffices => *smallest_that_suffices.unwrap_or(&largest),
             };
             left.remove(&chosen);
-            let mut file = Range { length: chosen.0, file: chosen.1, start: chosen.2 };
-            bin.add(cut(&mut file, if must_finish_one { u64::MAX } else { room }));
+            let mut file = Range { file: chosen.file, start: chosen.start, length: chosen.length };
+            let taken = if must_finish_one { chosen.length } else { room };
+            bin.add(cut(&mut file, taken));
             if file.length > 0 {
-                left.insert((file.length, file.file, file.start));
+                left.insert(Rest::of(file));
             }
         }
         level.close(bin);

@@ -1,7 +1,7 @@
 //! splitplan's own planner: splits as even as the input allows, across file boundaries.
 //!
-//! Whole files are dealt out first, largest to the lightest split. The other files are then
-//! poured over them like water, so that the splits come level:
+//! Whole files are dealt out first, largest to the lightest split. The other files then
+//! fill the splits up to one level:
 //!
 //! ```text
 //! tasks = 3   a.gz 50   b.txt 130      [a.gz 50, b 10]  [b 60]  [b 60]
@@ -12,21 +12,37 @@ mod fill;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use self::fill::Bin;
+use super::entry::{
+    Entry, HADOOP_LISTING_KEYS, Input, Listing, Planned, Planner, SUBMISSION_KEYS, Settings, Shape, exact,
+};
 use super::hosts::HostBytes;
-use super::{Entry, Input, Planned, Planner, Settings, exact};
-use crate::conf::keys;
+use super::knobs::{Tuning, sum};
+use crate::conf::{Key, keys};
 use crate::context::JobContext;
 use crate::model::{
-    Code, Decision, Error, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitClass, SplitsBuilder,
+    Code, DecidedBy, Decision, Error, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitClass,
+    SplitsBuilder,
 };
 
 pub(super) static ENTRY: Entry = Entry {
-    name: "balanced",
     doc: "splitplan's own: exactly `tasks` splits, or splits of about the max size, as even as the input allows and across file boundaries.",
-    keys: &[keys::MAX_SIZE, keys::MAX_FILES_PER_SPLIT],
+    sizing_advice: "It goes by `tasks`, or without that by `max_size`",
+    keys: &[keys::MAX_SIZE, MAX_FILES_PER_SPLIT],
+    engine_keys: &[HADOOP_LISTING_KEYS, SUBMISSION_KEYS],
+    reads_tasks: true,
+    conf_flag: "-D",
+    listing: Listing::HADOOP,
+    shape: Shape::Packed,
+    longest_first: true,
     split_class: Some(SplitClass::Combine),
     build,
 };
+
+keys::keys! {
+    MAX_FILES_PER_SPLIT: Number "splitplan.balanced.max.files" = None,
+        "The most files that one split may read.";
+}
 
 const PREFERRED_HOSTS: usize = 3;
 
@@ -49,22 +65,8 @@ fn build(&Settings { conf, tasks, .. }: &Settings) -> Result<Box<dyn Planner>> {
             Error::invalid("tasks", "The balanced planner needs something to aim for. Give `tasks`, or `max_size`.")
         })?),
     };
-    let max_files = conf.at_least(keys::MAX_FILES_PER_SPLIT, 1)?.map_or(u32::MAX as usize, |most| most as usize);
+    let max_files = conf.at_least(MAX_FILES_PER_SPLIT, 1)?.map_or(u32::MAX as usize, |most| most as usize);
     Ok(Box::new(Balanced { aim, max_files }))
-}
-
-/// A split being filled.
-#[derive(Clone, Default)]
-struct Bin {
-    ranges: Vec<Range>,
-    size: u64,
-}
-
-impl Bin {
-    fn add(&mut self, range: Range) {
-        self.size += range.length;
-        self.ranges.push(range);
-    }
 }
 
 impl Planner for Balanced {
@@ -81,13 +83,15 @@ impl Planner for Balanced {
         let file_count = (whole.len() + cuttable.len()) as u64;
         let (count, decision) = self.split_count(&whole, &cuttable, files.bytes())?;
         context.limits.check_splits(count)?;
-        context.hold_ranges(count + file_count)?;
+        // Every split and every file has a range. Cuts inside files add more, which are counted once made.
+        context.hold_ranges(count.max(file_count))?;
 
         let mut bins = self.deal(whole, count as usize, context)?;
         // Full splits take no more; of the rest, the heaviest decide first whether they do.
         bins.sort_by_key(|bin| (bin.ranges.len() < self.max_files, Reverse(bin.size)));
         let full = bins.partition_point(|bin| bin.ranges.len() == self.max_files);
         fill::level(&mut bins[full..], &cuttable, self.max_files, context)?;
+        context.hold_ranges(bins.iter().map(|bin| bin.ranges.len() as u64).sum())?;
 
         let mut splits = SplitsBuilder::with_capacity(bins.len());
         let mut bytes = HostBytes::new(files.names());
@@ -99,6 +103,18 @@ impl Planner for Balanced {
         }
         Ok(Planned { skipped, ..Planned::new(splits.longest_first(), vec![decision]) })
     }
+
+    /// It aims at `tasks` by itself, as long as its cap on files leaves room.
+    fn tuning(&self, Input { files, .. }: Input, tasks: u64) -> Tuning {
+        let needed = sum(files, |file| file.length.min(1)).div_ceil(tasks);
+        Tuning::Direct(
+            ((self.max_files as u64) < needed).then_some((MAX_FILES_PER_SPLIT, needed)).into_iter().collect(),
+        )
+    }
+
+    fn overrules(&self, key: &Key) -> bool {
+        key == keys::MAX_SIZE && matches!(self.aim, Aim::Tasks(_))
+    }
 }
 
 impl Balanced {
@@ -108,25 +124,25 @@ impl Balanced {
         let most = whole.len() as u64 + cuttable.iter().map(|file| file.length).sum::<u64>();
         let (wanted, decided_by) = match self.aim {
             Aim::Tasks(tasks) if tasks < fewest => {
-                let key = keys::MAX_FILES_PER_SPLIT.name;
+                let key = MAX_FILES_PER_SPLIT.name;
                 let detail = format!(
                     "{files} files do not fit in {tasks} tasks when {key} is {}. Ask for {fewest} tasks or more, or raise that key.",
                     self.max_files
                 );
                 return Err(Error::new(Code::ConflictingSettings, detail).at("tasks"));
             }
-            Aim::Tasks(tasks) => (tasks, "tasks"),
+            Aim::Tasks(tasks) => (tasks, DecidedBy::Tasks),
             Aim::Size(size) => {
                 // A whole file above the size is one split, and must not make the others smaller.
                 let shared: u64 = whole.iter().map(|file| file.length.saturating_sub(size)).sum();
                 let by_size = (total - shared).div_ceil(size);
-                if by_size < fewest { (fewest, keys::MAX_FILES_PER_SPLIT.name) } else { (by_size, keys::MAX_SIZE.name) }
+                if by_size < fewest { (fewest, MAX_FILES_PER_SPLIT.into()) } else { (by_size, keys::MAX_SIZE.into()) }
             }
         };
         let count = wanted.min(most);
         let size = total.div_ceil(count.max(1));
         let formula = format!("split size = total bytes / splits = {} / {count} = {}", exact(total), exact(size));
-        Ok((count, Decision { formula, split_size: Some(size), decided_by: decided_by.into(), files }))
+        Ok((count, Decision { formula, split_size: Some(size), decided_by, files }))
     }
 
     /// Longest-processing-time first: each whole file goes to the lightest split with room.

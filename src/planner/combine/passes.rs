@@ -3,15 +3,22 @@
 //! Hadoop rescans a place's chunks on every visit. Here each place keeps a cursor, since a chunk
 //! behind it is never free again, which makes the passes linear.
 
-use super::Combine;
 use super::chunks::{Chunk, Chunks};
 use crate::context::JobContext;
 use crate::model::{NameId, Result, Span, SplitsBuilder};
 use crate::planner::hash_order::JavaSet;
 
+/// 0 means unset.
+#[derive(Debug)]
+pub(super) struct Sizes {
+    pub(super) max: u64,
+    pub(super) min_per_node: i64,
+    pub(super) min_per_rack: i64,
+}
+
 /// Returns the splits, and how many came from the node, rack and overflow passes.
 #[expect(clippy::needless_pass_by_value, reason = "the indexes are freed before the splits are sorted")]
-pub(super) fn group(settings: &Combine, chunks: Chunks, context: &JobContext) -> Result<(SplitsBuilder, [u64; 3])> {
+pub(super) fn group(settings: &Sizes, chunks: Chunks, context: &JobContext) -> Result<(SplitsBuilder, [u64; 3])> {
     let mut grouping = Grouping {
         settings,
         chunks: &chunks,
@@ -32,7 +39,7 @@ pub(super) fn group(settings: &Combine, chunks: Chunks, context: &JobContext) ->
 }
 
 struct Grouping<'a> {
-    settings: &'a Combine,
+    settings: &'a Sizes,
     chunks: &'a Chunks<'a>,
     context: &'a JobContext,
     taken: Vec<bool>,

@@ -1,0 +1,162 @@
+//! What a planner says of itself, what it is given, and what it gives back.
+
+use super::knobs::Tuning;
+use crate::conf::{Conf, Key, keys};
+use crate::context::JobContext;
+use crate::model::{Decision, FileSet, Result, Skipped, SplitClass, Splits, Warning, human_size};
+use crate::source::{Engine, Listed, Subdirectories};
+
+/// What is known of a planner before there is a job.
+pub(crate) struct Entry {
+    /// For `GET /v1/planners`.
+    pub(crate) doc: &'static str,
+    /// How to get more or fewer tasks, for someone who set a key that has no effect.
+    pub(crate) sizing_advice: &'static str,
+    /// The keys that shape its splits. Given to a planner that does not read them, they raise a warning.
+    pub(crate) keys: &'static [&'static Key],
+    /// The other keys that its engine reads.
+    pub(crate) engine_keys: &'static [&'static [&'static Key]],
+    /// Whether it aims at the spec's `tasks`.
+    pub(crate) reads_tasks: bool,
+    /// The flag that passes a setting to its engine.
+    pub(crate) conf_flag: &'static str,
+    pub(crate) listing: Listing,
+    pub(crate) shape: Shape,
+    /// Whether tasks are numbered longest first.
+    pub(crate) longest_first: bool,
+    /// The class of its staging files. `None` if Hadoop cannot run its splits.
+    pub(crate) split_class: Option<SplitClass>,
+    pub(super) build: fn(&Settings) -> Result<Box<dyn Planner>>,
+}
+
+/// How an engine lists its input.
+pub(crate) struct Listing {
+    pub(crate) engine: Engine,
+    /// The flag that makes it descend.
+    pub(crate) recursive_key: &'static Key,
+    /// What becomes of a subdirectory without that flag.
+    pub(crate) subdirectories: Subdirectories,
+    /// A flag that skips subdirectories instead.
+    pub(crate) ignore_key: Option<&'static Key>,
+}
+
+impl Listing {
+    pub(super) const HADOOP: Self = Self {
+        engine: Engine::Hadoop,
+        recursive_key: keys::RECURSIVE,
+        subdirectories: Subdirectories::Refuse,
+        ignore_key: Some(keys::IGNORE_SUBDIRS),
+    };
+    pub(super) const SPARK: Self = Self {
+        engine: Engine::Spark,
+        recursive_key: keys::RECURSIVE_LOOKUP,
+        subdirectories: Subdirectories::Vanish,
+        ignore_key: None,
+    };
+}
+
+pub(super) const FORMAT_KEYS: &[&Key] = &[keys::INPUT_FORMAT, keys::OLD_INPUT_FORMAT];
+pub(super) const HADOOP_LISTING_KEYS: &[&Key] = &[keys::RECURSIVE, keys::IGNORE_SUBDIRS];
+pub(super) const SUBMISSION_KEYS: &[&Key] = &[keys::MAX_MAPS, keys::MAX_LOCATIONS, keys::METAINFO_MAX_SIZE];
+/// What a MapReduce job reads, whatever its input format.
+pub(super) const MAPREDUCE_KEYS: &[&[&Key]] = &[FORMAT_KEYS, HADOOP_LISTING_KEYS, SUBMISSION_KEYS];
+
+/// How a planner's splits relate to files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// Each file becomes a run of equal splits, so the work does not grow with their number.
+    Runs,
+    /// Each file has splits of its own, made one by one.
+    Apart,
+    /// A split holds ranges of several files.
+    Packed,
+    /// The same, and no range crosses the end of a block.
+    PackedBlocks,
+}
+
+impl Shape {
+    /// Whether every file gets at least one task of its own.
+    pub(crate) fn keeps_files_apart(self) -> bool {
+        matches!(self, Self::Runs | Self::Apart)
+    }
+}
+
+/// Which files a planner may cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Splittable {
+    /// All but those whose suffix names a codec.
+    BySuffix,
+    Always,
+    /// A read option keeps each file whole.
+    Never,
+}
+
+pub(crate) struct Settings<'a> {
+    pub(crate) conf: &'a Conf,
+    /// The input format's own smallest split.
+    pub(crate) format_min: u64,
+    pub(crate) tasks: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub(crate) files: &'a FileSet,
+    /// For planning: for each file, the offsets at which its groups of [`Planner::lines_per_split`] lines end.
+    pub(crate) line_groups: &'a [Vec<u64>],
+    /// For tuning: the number of lines in each file, if the planner counts lines.
+    pub(crate) line_counts: &'a [u64],
+    pub(crate) context: &'a JobContext,
+}
+
+impl<'a> Input<'a> {
+    pub(crate) fn new(listed: &'a Listed, context: &'a JobContext) -> Self {
+        Self { files: &listed.files, line_groups: &[], line_counts: &[], context }
+    }
+}
+
+pub(crate) struct Planned {
+    pub(crate) splits: Splits,
+    pub(crate) decisions: Vec<Decision>,
+    /// Traps that only the planner can see.
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) skipped: Skipped,
+}
+
+impl Planned {
+    pub(super) fn new(splits: Splits, decisions: Vec<Decision>) -> Self {
+        Self { splits, decisions, warnings: Vec::new(), skipped: Skipped::default() }
+    }
+}
+
+/// A planner with one job's settings.
+pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
+    fn plan(&self, input: Input) -> Result<Planned>;
+
+    /// How many splits [`Self::plan`] makes. Tuning asks this many times over.
+    fn count(&self, input: Input) -> Result<u64> {
+        Ok(self.plan(input)?.splits.count())
+    }
+
+    /// What can be set to get `tasks` tasks from `input`.
+    fn tuning(&self, input: Input, tasks: u64) -> Tuning;
+
+    fn splittable(&self) -> Splittable {
+        Splittable::BySuffix
+    }
+
+    /// Whether `key` is one of its own, but has no effect beside the job's other settings.
+    fn overrules(&self, _key: &Key) -> bool {
+        false
+    }
+
+    /// Set if the files' lines must be counted before planning.
+    fn lines_per_split(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// A size for a formula: in a unit where that is exact, else in bytes.
+pub(super) fn exact(size: u64) -> String {
+    let unit = 1024_u64.pow(size.checked_ilog(1024).unwrap_or(0));
+    if size.is_multiple_of(unit.div_ceil(4)) { human_size(size) } else { format!("{size} B") }
+}
