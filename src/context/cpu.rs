@@ -1,9 +1,21 @@
-//! Runs CPU work off the async threads.
+//! The one gate for CPU work, which runs it off the async threads.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use tokio::sync::{Semaphore, oneshot};
 
 use super::job::JobContext;
-use crate::model::Result;
+use crate::model::{Error, Result};
+
+/// More than one, so that a few long pieces of work do not hold up all the short ones.
+const TURNS_PER_CORE: usize = 2;
+
+static GATE: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores().max(2) * TURNS_PER_CORE));
+
+pub(crate) fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
 
 /// [`blocking`], unless the work `is_quick`: quicker than a hand-over to another thread.
 pub(crate) async fn compute<T: Send + 'static>(
@@ -14,15 +26,30 @@ pub(crate) async fn compute<T: Send + 'static>(
     if is_quick { work(context) } else { blocking(context, work).await }
 }
 
-/// If the caller stops waiting, `context` is cancelled.
+/// Waits for a turn, first come first served. If the caller stops waiting, `context` is cancelled.
+///
+/// `work` holds its turn until it returns, so it must not wait for storage or for other work.
 pub(crate) async fn blocking<T: Send + 'static>(
     context: &Arc<JobContext>,
     work: impl FnOnce(&JobContext) -> Result<T> + Send + 'static,
 ) -> Result<T> {
+    let (result, outcome) = oneshot::channel();
+    run(context, Box::new(move |context| drop(result.send(work(context))))).await?;
+    outcome.await.map_err(Error::internal)?
+}
+
+/// Not generic, so that tokio's task machinery is compiled once and not for every caller.
+async fn run(context: &Arc<JobContext>, work: Box<dyn FnOnce(&JobContext) + Send>) -> Result<()> {
     let abandoned = context.cancellation().drop_guard_ref();
+    let turn = GATE.acquire().await.expect("the gate is never closed");
     let (context, span) = (context.clone(), tracing::Span::current());
-    let done =
-        tokio::task::spawn_blocking(move || span.in_scope(|| context.check().and_then(|()| work(&context)))).await;
+    let task = tokio::task::spawn_blocking(move || {
+        let (_turn, _span) = (turn, span.enter());
+        context.check()?;
+        context.charging(|| work(&context));
+        Ok(())
+    });
+    let done = task.await;
     abandoned.disarm();
     done?
 }

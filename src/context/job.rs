@@ -1,14 +1,14 @@
 //! What every step of one job shares.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
 use super::limits::Limits;
 use super::memory::Reservation;
 use super::progress::{Counters, Phase};
-use crate::model::{Code, Error, Result};
+use crate::model::{Code, Error, METER, Result};
 
 /// Shared between a job's work and whoever waits for it.
 ///
@@ -16,7 +16,7 @@ use crate::model::{Code, Error, Result};
 #[derive(Debug)]
 pub(crate) struct JobContext {
     pub(crate) limits: Limits,
-    memory: Option<Reservation>,
+    memory: Option<Arc<Reservation>>,
     cancellation: CancellationToken,
     phase: Mutex<Phase>,
     files: AtomicU64,
@@ -33,15 +33,15 @@ impl Default for JobContext {
 }
 
 impl JobContext {
-    /// About what a listed file costs on its way into a plan.
-    const BYTES_PER_FILE: u64 = 400;
-    /// About what a range costs in a planner that holds each one.
-    const BYTES_PER_RANGE: u64 = 100;
+    /// About what a listed file costs before it is in a `FileSet`, which charges for itself.
+    const BYTES_PER_FILE: u64 = 300;
+    /// About what a range costs in a planner before it is in a `SplitsBuilder`, which does too.
+    const BYTES_PER_RANGE: u64 = 64;
 
     pub(crate) fn new(limits: Limits, memory: Option<Reservation>) -> Self {
         Self {
             limits,
-            memory,
+            memory: memory.map(Arc::new),
             cancellation: CancellationToken::new(),
             phase: Mutex::default(),
             files: AtomicU64::default(),
@@ -65,7 +65,21 @@ impl JobContext {
         if self.cancellation.is_cancelled() {
             return Err(Error::killed());
         }
-        Ok(())
+        self.memory.as_ref().map_or(Ok(()), |memory| memory.check())
+    }
+
+    /// Runs `work` so that the files and splits that it collects are charged to this job.
+    pub(crate) fn charging<T>(&self, work: impl FnOnce() -> T) -> T {
+        match &self.memory {
+            Some(memory) => METER.sync_scope(memory.clone(), work),
+            None => work(),
+        }
+    }
+
+    /// [`Self::charging`], for async work.
+    pub(crate) async fn charged<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        std::future::poll_fn(|task| self.charging(|| work.as_mut().poll(task))).await
     }
 
     /// Takes `bytes` more of the server's memory budget, until the context is dropped.

@@ -5,8 +5,9 @@ mod job;
 mod limits;
 mod memory;
 mod progress;
+mod resident;
 
-pub(crate) use cpu::{blocking, compute};
+pub(crate) use cpu::{blocking, compute, cores};
 pub(crate) use job::JobContext;
 pub(crate) use limits::Limits;
 pub(crate) use memory::MemoryBudget;

@@ -84,11 +84,8 @@ async fn get_report(State(app): State<App>, Path(JobPath { id }): Path<JobPath>)
         (status = 422, description = "The cluster is not valid, or the plan has too many tasks."),
     ),
 )]
-async fn schedule_job(
-    State(app): State<App>,
-    Path(JobPath { id }): Path<JobPath>,
-    Upload { body, context }: Upload,
-) -> Result<Response> {
+async fn schedule_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>, upload: Upload) -> Result<Response> {
+    let (body, context) = upload.bytes().await?;
     let held = app.jobs.plan(id).await?;
     let json = blocking(&context, move |context| {
         serde_json::to_vec(&advice::schedule(&held.plan, &Cluster::parse(&body)?, context)?).map_err(Error::internal)

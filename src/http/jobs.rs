@@ -92,7 +92,8 @@ async fn submit_job(State(app): State<App>, headers: HeaderMap, upload: Upload) 
         })
     };
     let key = headers.get("idempotency-key").map(read_key).transpose()?;
-    let status = app.jobs.submit(upload.body, key, upload.context).await?;
+    let (body, context) = upload.bytes().await?;
+    let status = app.jobs.submit(body, key, context).await?;
     Ok((StatusCode::ACCEPTED, [(LOCATION, format!("/v1/jobs/{}", status.id))], status_response(&app, &status))
         .into_response())
 }

@@ -1,7 +1,9 @@
 //! Reads a request's body, within the limits on size, time and memory.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::BodyDataStream;
 use axum::extract::{FromRequest, Request};
 use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use bytes::Bytes;
@@ -11,39 +13,84 @@ use tokio::time::{Instant, timeout_at};
 use super::App;
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, human_size};
-use crate::pipeline::{self, MEMORY_PER_SPEC_BYTE};
+use crate::pipeline::{MEMORY_PER_SPEC_BYTE, SpecParser};
 use crate::spec::Spec;
 
 /// However steadily it drips, a body gets this many I/O timeouts in all.
 const TIMEOUTS_PER_BODY: u32 = 10;
 
-/// A request's body, whatever its `Content-Type`, with the context that holds its memory.
+/// A request's body, still to be read, whatever its `Content-Type`.
 pub(super) struct Upload {
-    pub(super) body: Bytes,
-    pub(super) context: Arc<JobContext>,
+    frames: BodyDataStream,
+    /// Holds the memory of what has arrived.
+    context: Arc<JobContext>,
+    declared: u64,
+    received: u64,
+    limit: u64,
+    io_timeout: Duration,
+    deadline: Instant,
 }
 
 impl Upload {
     /// The body as a job spec that stays within the allowed places.
-    pub(super) async fn spec(self, app: &App) -> Result<(Spec, Arc<JobContext>)> {
-        let spec = pipeline::parse(self.body, &self.context).await?;
+    pub(super) async fn spec(mut self, app: &App) -> Result<(Spec, Arc<JobContext>)> {
+        let mut parser = SpecParser::new(&self.context);
+        while let Some(frame) = self.next_frame().await? {
+            parser.feed(&frame).await?;
+        }
+        let spec = parser.finish().await?;
         spec.check_access(&app.jobs.storage)?;
         Ok((spec, self.context))
     }
+
+    pub(super) async fn bytes(mut self) -> Result<(Bytes, Arc<JobContext>)> {
+        const MOST_ROOM_PER_BYTE: u64 = 64;
+        let mut body = Vec::new();
+        while let Some(frame) = self.next_frame().await? {
+            if self.received > body.capacity() as u64 && self.received <= self.declared {
+                let room = self.declared.min(self.received * MOST_ROOM_PER_BYTE);
+                body.reserve_exact(room as usize - body.len());
+            }
+            body.extend_from_slice(&frame);
+        }
+        Ok((body.into(), self.context))
+    }
+
+    async fn next_frame(&mut self) -> Result<Option<Bytes>> {
+        // A gzip body can yield frame after frame without ever waiting for the socket.
+        tokio::task::coop::consume_budget().await;
+        let deadline = self.deadline.min(Instant::now() + self.io_timeout);
+        let next = timeout_at(deadline, self.frames.next()).await.map_err(|_| {
+            Error::new(Code::RequestTimeout, "The body arrived too slowly. Send it again, or raise --io-timeout.")
+        })?;
+        let Some(frame) = next else { return Ok(None) };
+        let frame = frame.map_err(|cause| {
+            Error::new(Code::InvalidRequest, format!("The body broke off: {cause}. Send it again."))
+        })?;
+        self.received += frame.len() as u64;
+        check_size(self.received, self.limit)?;
+        // Memory is charged as bytes arrive, so a slow sender cannot hold what it only declared.
+        self.context.reserve(frame.len() as u64 * MEMORY_PER_SPEC_BYTE)?;
+        Ok(Some(frame))
+    }
+}
+
+fn check_size(size: u64, limit: u64) -> Result<()> {
+    if size <= limit {
+        return Ok(());
+    }
+    let detail = format!(
+        "The body is larger than {}, the limit. Name folders in `inputs` instead of describing each file, or raise --max-body.",
+        human_size(limit)
+    );
+    Err(Error::new(Code::BodyTooLarge, detail))
 }
 
 impl FromRequest<App> for Upload {
     type Rejection = Error;
 
     async fn from_request(request: Request, app: &App) -> Result<Self> {
-        let (limit, patience) = (app.settings.max_body, app.settings.io_timeout);
-        let too_large = || {
-            let detail = format!(
-                "The body is larger than {}, the limit. Name folders in `inputs` instead of describing each file, or raise --max-body.",
-                human_size(limit)
-            );
-            Error::new(Code::BodyTooLarge, detail)
-        };
+        let (limit, io_timeout) = (app.settings.max_body, app.settings.io_timeout);
         if request.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
             return Err(Error::new(
                 Code::InvalidRequest,
@@ -52,33 +99,15 @@ impl FromRequest<App> for Upload {
         }
         let declared: u64 =
             request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
-        if declared > limit {
-            return Err(too_large());
-        }
-
-        let (context, mut body) = (app.jobs.context(), Vec::new());
-        let mut frames = request.into_body().into_data_stream();
-        let deadline = Instant::now() + patience * TIMEOUTS_PER_BODY;
-        let too_slow =
-            |_| Error::new(Code::RequestTimeout, "The body arrived too slowly. Send it again, or raise --io-timeout.");
-        while let Some(frame) =
-            timeout_at(deadline.min(Instant::now() + patience), frames.next()).await.map_err(too_slow)?
-        {
-            let frame = frame.map_err(|cause| {
-                Error::new(Code::InvalidRequest, format!("The body broke off: {cause}. Send it again."))
-            })?;
-            let length = body.len() + frame.len();
-            if length as u64 > limit {
-                return Err(too_large());
-            }
-            // Memory is charged as bytes arrive, so a slow sender cannot hold what it only declared.
-            context.reserve(frame.len() as u64 * MEMORY_PER_SPEC_BYTE)?;
-            if length > body.capacity() {
-                let room = (declared as usize).min(length.saturating_mul(64)).max(length);
-                if declared > 0 { body.reserve_exact(room - body.len()) } else { body.reserve(frame.len()) }
-            }
-            body.extend_from_slice(&frame);
-        }
-        Ok(Self { body: body.into(), context })
+        check_size(declared, limit)?;
+        Ok(Self {
+            frames: request.into_body().into_data_stream(),
+            context: app.jobs.context(),
+            declared,
+            received: 0,
+            limit,
+            io_timeout,
+            deadline: Instant::now() + io_timeout * TIMEOUTS_PER_BODY,
+        })
     }
 }

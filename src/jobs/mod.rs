@@ -113,7 +113,7 @@ impl Jobs {
     ) -> Result<Arc<Self>, String> {
         let jobs = Arc::new(Self {
             store: Store::open(&settings.data_dir, settings.max_store_size).await?,
-            memory: MemoryBudget::new(settings.max_memory),
+            memory: MemoryBudget::of_process(settings.max_memory),
             plans: Plans::new(settings.max_memory / 2),
             lanes: Lanes::new(settings.workers.into()),
             stopping: CancellationToken::new(),

@@ -46,6 +46,25 @@ pub(super) struct BlockTable {
     pub(super) cached: Vec<NameId>,
 }
 
+impl BlockTable {
+    /// `names` has this table's id for each of `later`'s.
+    pub(super) fn append(&mut self, later: &Self, names: &[NameId]) {
+        let (replicas_before, cached_before) = (self.replicas.len(), self.cached.len());
+        let renamed = |name: NameId| names[name.index()];
+        self.blocks.extend(later.blocks.iter().map(|block| StoredBlock {
+            replicas: block.replicas.shifted(replicas_before),
+            cached: block.cached.shifted(cached_before),
+            ..*block
+        }));
+        self.replicas.extend(later.replicas.iter().map(|&Replica { host, rack, node }| Replica {
+            host: renamed(host),
+            rack: renamed(rack),
+            node: renamed(node),
+        }));
+        self.cached.extend(later.cached.iter().copied().map(renamed));
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Block<'a> {
     pub(crate) offset: u64,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::blocks::{BlockTable, StoredBlock};
+use super::charge::Charge;
 use super::{Blocks, Code, Error, Layout, MAX_SIZE, NameId, Names, Replica, Result, Span, quoted};
 
 /// A file's position in its [`FileSet`].
@@ -74,22 +75,13 @@ pub(crate) struct FileSet {
     table: BlockTable,
     names: Names,
     bytes: u64,
+    #[serde(skip)]
+    charge: Charge,
 }
 
 impl FileSet {
     pub(crate) fn push(&mut self, info: FileInfo) -> Result<()> {
-        self.bytes = self.bytes.checked_add(info.length).filter(|&total| total <= MAX_SIZE).ok_or_else(|| {
-            Error::new(
-                Code::TotalTooLarge,
-                format!("With {} the input passes 2^63-1 bytes, the most that a job can hold. Check the lengths, or plan the files as several jobs.", quoted(info.path)),
-            )
-        })?;
-        if self.text.len() + info.path.len() + info.version.len() > u32::MAX as usize {
-            return Err(Error::new(
-                Code::TooManyFiles,
-                "The job's paths add up to more than 4 GiB of text. Plan the files as several jobs.",
-            ));
-        }
+        self.make_room(info.path, info.length, info.path.len() + info.version.len())?;
         let file = File {
             path: self.keep_text(info.path),
             version: self.keep_text(info.version),
@@ -100,6 +92,43 @@ impl FileSet {
             whole: None,
         };
         self.files.push(file);
+        self.charge.cover(self.heap_bytes())
+    }
+
+    /// Adds all of `later`, as if its files had been pushed one by one.
+    pub(crate) fn append(&mut self, later: &Self) -> Result<()> {
+        let Some(last) = later.files.last() else { return Ok(()) };
+        self.make_room(later.path(last), later.bytes, later.text.len())?;
+        let names: Vec<NameId> = later.names.iter().map(|name| self.names.intern(name)).collect();
+        let (text_before, blocks_before) = (self.text.len(), self.table.blocks.len());
+        self.text.push_str(&later.text);
+        self.table.append(&later.table, &names);
+        self.files.extend(later.files.iter().map(|file| File {
+            path: file.path.shifted(text_before),
+            version: file.version.shifted(text_before),
+            layout: match file.layout {
+                Layout::Listed(blocks) => Layout::Listed(blocks.shifted(blocks_before)),
+                layout => layout,
+            },
+            ..*file
+        }));
+        self.charge.cover(self.heap_bytes())
+    }
+
+    /// Counts in `bytes` more of input, up to `path`, with `text` bytes of paths and versions.
+    fn make_room(&mut self, path: &str, bytes: u64, text: usize) -> Result<()> {
+        self.bytes = self.bytes.checked_add(bytes).filter(|&total| total <= MAX_SIZE).ok_or_else(|| {
+            Error::new(
+                Code::TotalTooLarge,
+                format!("With {} the input passes 2^63-1 bytes, the most that a job can hold. Check the lengths, or plan the files as several jobs.", quoted(path)),
+            )
+        })?;
+        if self.text.len() + text > u32::MAX as usize {
+            return Err(Error::new(
+                Code::TooManyFiles,
+                "The job's paths add up to more than 4 GiB of text. Plan the files as several jobs.",
+            ));
+        }
         Ok(())
     }
 
@@ -208,6 +237,7 @@ impl FileSet {
     pub(crate) fn heap_bytes(&self) -> usize {
         let BlockTable { blocks, replicas, cached } = &self.table;
         self.text.len()
+            + self.names.heap_bytes()
             + size_of_val(&*self.files)
             + size_of_val(&**blocks)
             + size_of_val(&**replicas)

@@ -1,6 +1,7 @@
 //! The values that every other module passes around. Nothing here does I/O.
 
 mod blocks;
+mod charge;
 mod decisions;
 mod error;
 mod files;
@@ -15,6 +16,7 @@ mod text;
 mod warnings;
 
 pub(crate) use blocks::{Block, Blocks, Layout, Replica};
+pub(crate) use charge::{METER, Meter};
 pub(crate) use decisions::{DecidedBy, Decision, Setting, SettingOrigin};
 pub(crate) use error::{Code, Error, Problem, Result};
 pub(crate) use files::{BlockInfo, File, FileId, FileInfo, FileSet, ReplicaInfo, WholeReason};

@@ -43,6 +43,12 @@ impl Names {
         self.0.len()
     }
 
+    /// An estimate, in constant time.
+    pub(super) fn heap_bytes(&self) -> usize {
+        const BYTES_PER_NAME: usize = 80;
+        self.len() * BYTES_PER_NAME
+    }
+
     /// Whether there is any name but `localhost` and the default rack.
     pub(crate) fn has_own(&self) -> bool {
         self.len() > NameId::DEFAULT_RACK.index() + 1

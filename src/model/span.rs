@@ -22,6 +22,11 @@ impl Span {
         Self::new(start, arena.len())
     }
 
+    /// The same stretch, once `by` items stand before its vector.
+    pub(super) fn shifted(self, by: usize) -> Self {
+        Self::new(self.range().start + by, self.range().end + by)
+    }
+
     pub(crate) fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.start as usize + self.len as usize
     }

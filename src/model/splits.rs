@@ -16,6 +16,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::charge::Charge;
 use super::{Block, FileId, FileSet, MAX_SIZE, NameId, Span};
 
 const PREFETCHED_RUNS: usize = 64;
@@ -118,11 +119,13 @@ pub(crate) struct SplitsBuilder {
     runs: Vec<StoredRun>,
     ranges: Vec<Range>,
     hosts: Vec<NameId>,
+    #[serde(skip)]
+    charge: Charge,
 }
 
 impl SplitsBuilder {
     pub(crate) fn with_capacity(runs: usize) -> Self {
-        Self { runs: Vec::with_capacity(runs), ranges: Vec::with_capacity(runs), hosts: Vec::new() }
+        Self { runs: Vec::with_capacity(runs), ranges: Vec::with_capacity(runs), ..Self::default() }
     }
 
     /// Keeps a list of hosts, which any number of splits can then share.
@@ -134,14 +137,25 @@ impl SplitsBuilder {
     pub(crate) fn push_run(&mut self, first: Range, count: u64, block: &Block) {
         let (hosts, cached) = (self.hosts(block.hosts()), self.hosts(block.cached.iter().copied()));
         let ranges = Span::append(&mut self.ranges, [first]);
-        self.runs.push(StoredRun { count, length: first.length, ranges, hosts, cached });
+        self.add(StoredRun { count, length: first.length, ranges, hosts, cached });
     }
 
     /// Adds one split. `hosts` and `cached` come from [`Self::hosts`].
     pub(crate) fn push(&mut self, ranges: impl IntoIterator<Item = Range>, hosts: Span, cached: Span) {
         let ranges = Span::append(&mut self.ranges, ranges);
         let length = ranges.of(&self.ranges).iter().map(|range| range.length).sum();
-        self.runs.push(StoredRun { count: 1, length, ranges, hosts, cached });
+        self.add(StoredRun { count: 1, length, ranges, hosts, cached });
+    }
+
+    fn add(&mut self, run: StoredRun) {
+        self.runs.push(run);
+        // A refusal stops the job at its next check.
+        let _ = self.charge.cover(self.heap_bytes());
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let indexes = self.runs.len() * (size_of::<u32>() + size_of::<u64>());
+        size_of_val(&*self.runs) + size_of_val(&*self.ranges) + size_of_val(&*self.hosts) + indexes
     }
 
     /// Numbers the tasks as `JobSubmitter.writeNewSplits` does: longest first, ties as planned.
@@ -248,7 +262,7 @@ impl Splits {
     }
 
     fn run(&self, position: usize, index: u64) -> Run<'_> {
-        let SplitsBuilder { runs, ranges, hosts } = &self.planned;
+        let SplitsBuilder { runs, ranges, hosts, .. } = &self.planned;
         let run = &runs[position];
         Run {
             index,
@@ -281,14 +295,12 @@ impl Splits {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        let SplitsBuilder { runs, ranges, hosts } = &self.planned;
-        let indexes = runs.len() * (size_of::<u32>() + size_of::<u64>());
-        size_of_val(&**runs) + size_of_val(&**ranges) + size_of_val(&**hosts) + indexes
+        self.planned.heap_bytes()
     }
 
     /// Whether the invariants hold, for splits that were decoded rather than built.
     pub(super) fn is_sound(&self, files: &FileSet) -> bool {
-        let SplitsBuilder { runs, ranges, hosts } = &self.planned;
+        let SplitsBuilder { runs, ranges, hosts, .. } = &self.planned;
         let in_file = |range: &Range, count: u64| {
             let end = range.length.checked_mul(count).and_then(|bytes| bytes.checked_add(range.start));
             (range.file as usize) < files.len() && end.is_some_and(|end| end <= files.get(range.file).length)

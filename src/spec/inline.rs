@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use smallvec::SmallVec;
 use utoipa::ToSchema;
 
-use super::values::Size;
+use super::values::{Size, positive_block_size};
 use crate::context::Limits;
 use crate::model::{BlockInfo, Error, FileInfo, FileSet, ReplicaInfo, Result, quoted};
 
@@ -23,43 +23,43 @@ pub(crate) struct FileSpec<'a> {
     /// Echoed as given. Its suffix says whether the file is compressed.
     #[serde(borrow)]
     #[schema(value_type = String)]
-    path: Text<'a>,
-    length: Size,
+    pub(super) path: Text<'a>,
+    pub(super) length: Size,
     #[serde(alias = "blockSize")]
-    block_size: Option<Size>,
+    pub(super) block_size: Option<Size>,
     /// Where the file lies; they must tile it. Without them it has regular blocks on no host.
     #[serde(borrow)]
-    blocks: Option<Vec<BlockSpec<'a>>>,
+    pub(super) blocks: Option<Vec<BlockSpec<'a>>>,
     /// Overrides the rule by suffix.
-    splittable: Option<bool>,
+    pub(super) splittable: Option<bool>,
 }
 
 /// One block of a file.
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "a block: an object with `offset`, `length` and `hosts`")]
 pub(crate) struct BlockSpec<'a> {
-    offset: Size,
-    length: Size,
+    pub(super) offset: Size,
+    pub(super) length: Size,
     /// The hosts that hold a copy.
     #[serde(borrow, default)]
     #[schema(value_type = Vec<String>)]
-    hosts: Texts<'a>,
+    pub(super) hosts: Texts<'a>,
     /// The hosts that hold it in memory.
     #[serde(borrow, default)]
     #[schema(value_type = Vec<String>)]
-    cached_hosts: Texts<'a>,
+    pub(super) cached_hosts: Texts<'a>,
     /// The rack of each of `hosts`, such as `/rack1`.
     #[serde(borrow, default)]
     #[schema(value_type = Vec<String>)]
-    racks: Texts<'a>,
+    pub(super) racks: Texts<'a>,
 }
 
 /// Serde borrows a `Cow` only where it is a field of its own.
 #[derive(Deserialize)]
 #[serde(transparent)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(super) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
-type Texts<'a> = SmallVec<[Text<'a>; 3]>;
+pub(super) type Texts<'a> = SmallVec<[Text<'a>; 3]>;
 
 thread_local! {
     /// Derived deserializers take no arguments, and the limit must stop the parse.
@@ -109,7 +109,7 @@ impl<'de> Visitor<'de> for InlineFiles {
 }
 
 impl FileSpec<'_> {
-    fn add_to(&self, files: &mut FileSet) -> Result<()> {
+    pub(super) fn add_to(&self, files: &mut FileSet) -> Result<()> {
         let path = &*self.path.0;
         if path.is_empty() || path.len() > MAX_PATH_BYTES {
             return Err(Error::invalid(
@@ -120,7 +120,7 @@ impl FileSpec<'_> {
                 ),
             ));
         }
-        let block_size = super::positive_block_size(self.block_size)?.unwrap_or(0);
+        let block_size = positive_block_size(self.block_size)?.unwrap_or(0);
         let info =
             FileInfo { path, length: self.length.0, block_size, splittable: self.splittable, ..FileInfo::default() };
         let Some(blocks) = &self.blocks else { return files.push(info) };

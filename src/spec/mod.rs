@@ -1,5 +1,6 @@
 //! The request as typed becomes a validated [`Spec`], once, with no I/O.
 
+mod batch;
 mod format;
 mod inline;
 mod job;
@@ -7,15 +8,17 @@ mod json;
 mod records;
 mod redact;
 mod request;
+mod scan;
 mod values;
 
+pub(crate) use self::batch::{Batch, FilesStart};
 pub(crate) use self::format::InputFormat;
 pub(crate) use self::job::Job;
 pub(crate) use self::json::{body_text, from_json};
 pub(crate) use self::redact::{fields_and_conf, redact};
 pub(crate) use self::request::{JobSpec, RecordsFormat};
 use self::request::{ListingSpec, RecordsSpec};
-use self::values::Size;
+use self::values::{Size, positive_block_size};
 use crate::conf::{Conf, Key, keys};
 use crate::context::Limits;
 use crate::model::{Code, Error, FileSet, Result, SettingOrigin};
@@ -41,7 +44,25 @@ pub(crate) enum SpecInput {
 impl Spec {
     /// Refuses whatever is wrong on the spec's face.
     pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Self> {
-        let parsed = inline::checking_files(limits, || serde_json::from_str(text))?;
+        Self::validate(JobSpec::read(text, limits)?, limits)
+    }
+
+    /// [`Self::parse`], unless that could take far longer than one pass over `text`: a few bytes
+    /// of glob or regular expression can stand for a great deal of work.
+    pub(crate) fn parse_if_quick(text: &str, limits: &Limits) -> Result<Option<Self>> {
+        let request = JobSpec::read(text, limits)?;
+        let is_quick = request.files.is_some() && request.records.is_none();
+        is_quick.then(|| Self::validate(request, limits)).transpose()
+    }
+
+    /// [`Self::parse`], for a `text` whose inline `files` were taken out and read in [`Batch`]es.
+    pub(crate) fn parse_with_files(text: &str, files: FileSet, limits: &Limits) -> Result<Self> {
+        let mut request = JobSpec::read(text, limits)?;
+        request.files = Some(inline::InlineFiles(files));
+        Self::validate(request, limits)
+    }
+
+    fn validate(request: JobSpec, limits: &Limits) -> Result<Self> {
         let JobSpec {
             name,
             planner,
@@ -55,7 +76,7 @@ impl Spec {
             output,
             records,
             tasks,
-        } = json::checked(text, parsed)?;
+        } = request;
         if name.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
             return Err(Error::invalid("name", format!("`name` is longer than {MAX_NAME_BYTES} bytes. Shorten it.")));
         }
@@ -170,16 +191,6 @@ impl SpecInput {
             Ok(input)
         };
         texts.iter().enumerate().map(parse).collect::<Result<_>>().map(Self::Stored)
-    }
-}
-
-fn positive_block_size(size: Option<Size>) -> Result<Option<u64>> {
-    match size {
-        Some(Size(0)) => Err(Error::invalid(
-            "block_size",
-            "`block_size` is 0, and no file can be cut into empty blocks. Give a size such as \"128m\", or leave it out.",
-        )),
-        size => Ok(size.map(|size| size.0)),
     }
 }
 

@@ -5,9 +5,11 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::inline::{FileSpec, InlineFiles};
+use super::inline::{FileSpec, InlineFiles, checking_files};
+use super::json::checked;
 use super::values::{ConfEntries, Delimiter, Size};
-use crate::model::PlannerKind;
+use crate::context::Limits;
+use crate::model::{PlannerKind, Result};
 use crate::source::ListingFormat;
 
 /// A job to plan. It names its input in one of `files`, `inputs` and `listing`.
@@ -41,6 +43,13 @@ pub(crate) struct JobSpec<'a> {
     /// The number of tasks wanted, for the `balanced` planner and for tuning.
     #[schema(minimum = 1)]
     pub(super) tasks: Option<u64>,
+}
+
+impl<'a> JobSpec<'a> {
+    pub(super) fn read(text: &'a str, limits: &Limits) -> Result<Self> {
+        let parsed = checking_files(limits, || serde_json::from_str(text))?;
+        checked(text, parsed)
+    }
 }
 
 /// A saved listing of files, for planning without access to the storage.

@@ -8,9 +8,9 @@ use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, OneOfBuilder, Schema,
 use utoipa::openapi::{RefOr, Type};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::model::{MAX_SIZE, parse_size};
+use crate::model::{self, MAX_SIZE, parse_size};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Size(pub(crate) u64);
 
 impl<'de> Deserialize<'de> for Size {
@@ -167,5 +167,15 @@ impl PartialSchema for Delimiter {
             .item(ObjectBuilder::new().schema_type(Type::String))
             .item(ArrayBuilder::new().items(byte))
             .into()
+    }
+}
+
+pub(super) fn positive_block_size(size: Option<Size>) -> model::Result<Option<u64>> {
+    match size {
+        Some(Size(0)) => Err(model::Error::invalid(
+            "block_size",
+            "`block_size` is 0, and no file can be cut into empty blocks. Give a size such as \"128m\", or leave it out.",
+        )),
+        size => Ok(size.map(|size| size.0)),
     }
 }

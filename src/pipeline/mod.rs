@@ -1,39 +1,25 @@
 //! One job from spec to plan, in the order of `JobSubmitter.submitJobInternal`: check the output,
 //! list, split, check the number of maps. The command line and the server both come through here.
 
+mod parse;
+
 use std::sync::Arc;
 use std::time::Instant;
 
-use bytes::Bytes;
-
+pub(crate) use self::parse::{MEMORY_PER_SPEC_BYTE, SpecParser, is_small, parse};
 use crate::advice::{self, Tuned};
 use crate::content;
 use crate::context::{JobContext, Phase, blocking, compute};
 use crate::model::{Plan, Result};
 use crate::planner::{self, Planned};
 use crate::source::{Listed, Storage};
-use crate::spec::{Job, Spec, SpecInput, body_text};
-
-/// The body, the files read from it and their splits, at their peak.
-pub(crate) const MEMORY_PER_SPEC_BYTE: u64 = 4;
-
-/// Whether one pass over `body` is quick enough for an async thread.
-pub(crate) fn is_small(body: &[u8]) -> bool {
-    body.len() <= 32 << 10
-}
-
-/// Reads a spec from a request's body.
-pub(crate) async fn parse(body: Bytes, context: &Arc<JobContext>) -> Result<Spec> {
-    // A few bytes of braces can stand for thousands of patterns.
-    let is_quick = is_small(&body) && memchr::memmem::find(&body, b"input").is_none();
-    compute(is_quick, context, move |context| Spec::parse(&body_text(&body)?, &context.limits)).await
-}
+use crate::spec::{Job, Spec, SpecInput};
 
 /// Plans `spec`. Dropping the future stops the work.
 pub(crate) async fn run(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Plan> {
     let (is_quick, started, name) = (spec.is_trivial(), Instant::now(), spec.job.kind().name());
-    let (job, listed) = gather(spec, storage, context).await?;
-    let plan = split(job, listed, is_quick, storage, context).await?;
+    let (job, listed) = context.charged(gather(spec, storage, context)).await?;
+    let plan = context.charged(split(job, listed, is_quick, storage, context)).await?;
     metrics::histogram!("splitplan_planning_seconds", "planner" => name).record(started.elapsed());
     Ok(plan)
 }
@@ -41,7 +27,7 @@ pub(crate) async fn run(spec: Spec, storage: &Storage, context: &Arc<JobContext>
 /// Lists once, searches for the settings that give the spec's `tasks`, and plans with them.
 pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Tuned> {
     advice::wanted_tasks(&spec.job)?;
-    let (mut job, listed) = gather(spec, storage, context).await?;
+    let (mut job, listed) = context.charged(gather(spec, storage, context)).await?;
     let lines = match job.planner()?.lines_per_split() {
         Some(_) => content::line_counts(&listed.files, storage, context).await?,
         None => Vec::new(),
@@ -51,7 +37,7 @@ pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext
         Ok((advice::search(&mut job, input)?, job, listed))
     };
     let (proposal, job, listed) = blocking(context, search).await?;
-    let plan = split(job, listed, false, storage, context).await?;
+    let plan = context.charged(split(job, listed, false, storage, context)).await?;
     blocking(context, move |_| Ok(proposal.confirmed_by(plan))).await
 }
 
