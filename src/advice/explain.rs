@@ -142,6 +142,7 @@ fn why_skipped(reason: SkipReason) -> &'static str {
         SkipReason::Subdirectory => "the job does not descend into subdirectories",
         SkipReason::Vanished => "deleted while the directory was being listed",
         SkipReason::NotAFile => "pipes, sockets, devices and broken links are not files",
+        SkipReason::Filtered => "a filter or a read option leaves it out",
         SkipReason::Empty => "this planner makes no task for an empty file",
     }
 }

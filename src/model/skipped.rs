@@ -43,6 +43,8 @@ pub(crate) enum SkipReason {
     NotAFile,
     /// It is empty, and this planner makes no task for that.
     Empty,
+    /// A filter or a read option leaves it out. A folder counts once.
+    Filtered,
 }
 
 /// The paths that are in no split, by reason.

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::local::Sandbox;
 use super::location::{Location, Origin, is_within, split_scheme};
+use super::stores::Sandbox;
 use crate::model::{Code, Error, Result, quoted};
 
 /// Judges the text of a path. The local disk also follows links, behind a [`Sandbox`].
@@ -23,20 +23,27 @@ impl AllowList {
         Ok((Self { roots }, sandbox))
     }
 
-    pub(super) fn check(&self, origin: &Origin, path: &str) -> Result<()> {
-        if self.roots.iter().any(|root| root.origin.store == origin.store && is_within(path, &root.path)) {
-            return Ok(());
-        }
-        let place = origin.qualify(path);
-        let flag = quoted(&format!("--allow {}", place.strip_prefix("file:").unwrap_or(&place)));
-        Err(Error::new(
-            Code::PathNotAllowed,
-            format!(
-                "{} is outside the places that this server may read. Start the server with {flag} or a prefix above it, or describe the files inline.",
-                quoted(&place)
-            ),
-        ))
+    pub(super) fn holds(&self, origin: &Origin, path: &str) -> bool {
+        self.roots.iter().any(|root| root.origin.store == origin.store && is_within(path, &root.path))
     }
+}
+
+pub(super) fn outside_server(origin: &Origin, path: &str) -> Error {
+    let place = origin.qualify(path);
+    let flag = quoted(&format!("--allow {}", place.strip_prefix("file:").unwrap_or(&place)));
+    let detail = format!(
+        "{} is outside the places that this server may read. Start the server with {flag} or a prefix above it, or describe the files inline.",
+        quoted(&place)
+    );
+    Error::new(Code::PathNotAllowed, detail)
+}
+
+pub(super) fn outside_token(origin: &Origin, path: &str) -> Error {
+    let detail = format!(
+        "{} is outside the places that this token may read. Ask the server's operator to add it to the token's `allow`.",
+        quoted(&origin.qualify(path))
+    );
+    Error::new(Code::PathNotAllowed, detail)
 }
 
 fn parse_root(prefix: &str) -> Result<Location> {

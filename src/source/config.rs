@@ -6,6 +6,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
 use crate::model::{Code, Error, Result, decode_text, quoted};
@@ -20,6 +21,9 @@ pub(crate) struct StorageConfig {
     pub(super) s3: S3Config,
     pub(super) gcs: GcsConfig,
     pub(super) azure: AzureConfig,
+    /// The server reads these.
+    #[serde(rename = "tokens")]
+    _tokens: IgnoredAny,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -130,23 +134,37 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// Reads the `--config` file as a `T`. The errors never quote a value, which may be a secret.
+pub(crate) fn read_config<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes =
+        std::fs::read(path).map_err(|error| unusable(path, &format!("{error}. Check the path given to --config")))?;
+    let text = decode_text(&bytes).ok_or_else(|| unusable(path, "it is not text. Save it as UTF-8"))?;
+    from_toml(&text).map_err(|cause| unusable(path, &cause))
+}
+
+fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| describe(&error, text))
+}
+
+fn unusable(path: &Path, cause: &str) -> Error {
+    let name = quoted(&path.to_string_lossy());
+    Error::new(Code::StoreNotConfigured, format!("The config file {name} is not usable: {cause}."))
+}
+
 impl StorageConfig {
     pub(crate) fn load(path: &Path) -> Result<Self> {
-        let unusable = |cause: String| {
-            let name = quoted(&path.to_string_lossy());
-            Error::new(Code::StoreNotConfigured, format!("The config file {name} is not usable: {cause}."))
-        };
-        let bytes =
-            std::fs::read(path).map_err(|error| unusable(format!("{error}. Check the path given to --config")))?;
-        let text = decode_text(&bytes).ok_or_else(|| unusable("it is not text. Save it as UTF-8".into()))?;
-        Self::parse(&text).map_err(unusable)
+        read_config::<Self>(path)?.checked().map_err(|cause| unusable(path, &cause))
     }
 
+    #[cfg(test)]
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let mut config: Self = toml::from_str(text).map_err(|error| describe(&error, text))?;
-        config.hdfs = config.hdfs.into_iter().map(|(name, cluster)| (name.to_ascii_lowercase(), cluster)).collect();
-        config.check()?;
-        Ok(config)
+        from_toml::<Self>(text)?.checked()
+    }
+
+    fn checked(mut self) -> Result<Self, String> {
+        self.hdfs = self.hdfs.into_iter().map(|(name, cluster)| (name.to_ascii_lowercase(), cluster)).collect();
+        self.check()?;
+        Ok(self)
     }
 
     fn check(&self) -> Result<(), String> {

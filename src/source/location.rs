@@ -9,7 +9,7 @@ use crate::model::{Code, Error, Result, quoted};
 const SCHEMES: &str = "file:, hdfs://, webhdfs://, swebhdfs://, s3://, s3a://, gs://, abfs:// or abfss://";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum StoreKind {
+pub(crate) enum StoreKind {
     Local,
     Hdfs,
     WebHdfs,
@@ -51,14 +51,14 @@ impl StoreKind {
 
 /// One disk, cluster, bucket or container, however its scheme is spelled.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Store {
+pub(crate) struct Store {
     pub(super) kind: StoreKind,
     pub(super) authority: String,
 }
 
 /// A store as the caller spelled it.
 #[derive(Clone, Debug)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub(super) store: Store,
     /// What goes before a path: `file:` or `s3a://bucket`.
     pub(super) prefix: String,
@@ -163,6 +163,19 @@ impl Location {
     pub(crate) fn parse(text: &str, default_fs: Option<&str>) -> Result<Self> {
         let (origin, path) = Origin::split(text, default_fs)?;
         Ok(Self { origin, path: normalize(path) })
+    }
+
+    /// `name` may be a relative path.
+    pub(super) fn child(&self, name: &str) -> Self {
+        Self { origin: self.origin.clone(), path: normalize(&child(&self.path, name)) }
+    }
+
+    pub(super) fn parent(&self) -> Self {
+        Self { origin: self.origin.clone(), path: split_last(&self.path).0.to_owned() }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        split_last(&self.path).1
     }
 
     pub(crate) fn is_local(&self) -> bool {

@@ -1,31 +1,23 @@
 //! Where files come from: local folders, HDFS, object stores and saved listings.
 //!
-//! Every store sits behind [`backend::Source`]. A listing then goes through four steps that are written once:
-//! `matching` turns an input into the paths that it names, `walk` lists the directories among them, `select`
-//! puts the files in order, and `gather` locates their blocks.
+//! `stores` puts every store behind one trait, `listing` applies the engines' rules on top of that, and `saved`
+//! reads the listings that people made with their own tools. [`Storage`] is the way in.
 
 mod allow;
-mod backend;
+mod blocks;
 mod config;
-mod gather;
-mod glob;
-mod input;
-mod local;
+mod listing;
 mod location;
-mod matching;
-mod object;
+mod prune;
 mod rules;
 mod saved;
-mod select;
 mod storage;
-mod walk;
-mod webhdfs;
+mod stores;
 
-pub(crate) use backend::ByteStream;
-pub(crate) use config::StorageConfig;
-pub(crate) use glob::escape_glob;
-pub(crate) use input::Input;
+pub(crate) use config::{StorageConfig, read_config};
+pub(crate) use listing::{Input, escape_glob};
 pub(crate) use location::Location;
 pub(crate) use rules::{BlockSizes, Engine, ListRules, Listed, Subdirectories};
 pub(crate) use saved::{ListingFormat, read_listing};
 pub(crate) use storage::Storage;
+pub(crate) use stores::backend::ByteStream;

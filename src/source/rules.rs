@@ -1,6 +1,9 @@
 //! What a job asks of a listing, and what it gets back.
 
+use std::sync::Arc;
+
 use super::location::StoreKind;
+use super::prune::{Prune, Verdict};
 use crate::model::{FileSet, Layout, MIB, Skipped, Warning};
 
 /// The files of a job. Each has a block size above 0.
@@ -18,12 +21,17 @@ pub(crate) struct ListRules {
     pub(crate) block_sizes: BlockSizes,
     /// Whether to ask HDFS where each file's blocks lie.
     pub(crate) locations: bool,
+    pub(crate) prune: Option<Arc<dyn Prune>>,
 }
 
 impl ListRules {
     /// Spark lists the whole tree even when it is not told to recurse, to look for `key=value` directories.
     pub(super) fn discovers_partitions(&self) -> bool {
         self.engine == Engine::Spark && self.subdirectories != Subdirectories::Recurse
+    }
+
+    pub(super) fn verdict(&self, directory: &str) -> Verdict {
+        self.prune.as_ref().map_or(Verdict::Keep, |prune| prune.directory(directory))
     }
 
     pub(super) fn descends(&self) -> bool {
@@ -115,6 +123,6 @@ impl ListRules {
     /// The rules of a job that sets no block size.
     pub(super) fn of(engine: Engine, subdirectories: Subdirectories) -> Self {
         let block_sizes = BlockSizes { forced: None, hdfs: 128 * MIB, local: None, s3: None, gcs: None, azure: None };
-        Self { engine, subdirectories, block_sizes, locations: true }
+        Self { engine, subdirectories, block_sizes, locations: true, prune: None }
     }
 }

@@ -4,47 +4,53 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Semaphore;
 
-use super::allow::AllowList;
-use super::backend::{ByteStream, Source, changed, concurrently, exactly};
+use super::allow::{AllowList, outside_server, outside_token};
 use super::config::StorageConfig;
-use super::gather::gather;
-use super::input::Input;
-use super::local::{LocalDisk, Sandbox};
+use super::listing::{Found, Input, Lister, gather};
 use super::location::{Location, Origin, StoreKind};
-use super::object::ObjectStore;
 use super::rules::{ListRules, Listed};
-use super::walk::{Found, Lister};
-use super::webhdfs::WebHdfs;
+use super::stores::backend::{ByteStream, Entry, FileStatus, Node, Source, changed, concurrently, exactly};
+use super::stores::{LocalDisk, ObjectStore, Sandbox, WebHdfs};
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, quoted};
 
+/// Clones share their clients.
+#[derive(Clone)]
 pub(crate) struct Storage {
-    /// `None` allows everything.
-    allowed: Option<AllowList>,
-    config: StorageConfig,
+    /// A path must be on each of these lists. The first is the server's.
+    allowed: Vec<Arc<AllowList>>,
+    config: Arc<StorageConfig>,
     disk: Arc<LocalDisk>,
     /// Clients by the prefix of their paths, made on first use.
-    remotes: Mutex<HashMap<String, Arc<dyn Source>>>,
+    remotes: Arc<Mutex<HashMap<String, Arc<dyn Source>>>>,
 }
 
 impl Storage {
     /// Storage for a server, which reaches only what lies under an `allow` prefix.
     pub(crate) fn restricted(allow: &[String], config: StorageConfig) -> Result<Self> {
-        let (allowed, sandbox) = AllowList::new(allow)?;
-        Ok(Self { allowed: Some(allowed), config, disk: Arc::new(LocalDisk::new(sandbox)), remotes: Mutex::default() })
+        Self::unrestricted(config).narrowed(allow)
     }
 
     /// Storage for the command line, which reaches what its user may.
     pub(crate) fn unrestricted(config: StorageConfig) -> Self {
-        Self { allowed: None, config, disk: Arc::new(LocalDisk::new(Sandbox::open())), remotes: Mutex::default() }
+        let disk = Arc::new(LocalDisk::new(Sandbox::open()));
+        Self { allowed: Vec::new(), config: Arc::new(config), disk, remotes: Arc::default() }
+    }
+
+    /// The part of this storage that lies under an `allow` prefix, wherever links lead.
+    pub(crate) fn narrowed(&self, allow: &[String]) -> Result<Self> {
+        let (list, sandbox) = AllowList::new(allow)?;
+        let allowed = self.allowed.iter().cloned().chain([Arc::new(list)]).collect();
+        Ok(Self { allowed, disk: Arc::new(self.disk.narrowed(&sandbox)), ..self.clone() })
     }
 
     /// Checks the text of an input against the allow-list. Links are checked when they are met.
     pub(crate) fn check_input(&self, input: &Input) -> Result<()> {
-        input.patterns.iter().try_for_each(|pattern| self.check(&input.origin, &pattern.base))
+        input.bases().try_for_each(|base| self.check(&input.origin, base))
     }
 
     pub(crate) fn check_location(&self, location: &Location) -> Result<()> {
@@ -54,11 +60,7 @@ impl Storage {
     /// Fails if `output` exists, as `FileOutputFormat.checkOutputSpecs` does.
     pub(crate) async fn check_output(&self, output: &Location, context: &Arc<JobContext>) -> Result<()> {
         context.check()?;
-        let found = async {
-            self.check_location(output)?;
-            self.source(&output.origin)?.stat(&output.path).await
-        };
-        if found.await.map_err(|error| error.at("output"))?.is_none() {
+        if self.stat(output).await.map_err(|error| error.at("output"))?.is_none() {
             return Ok(());
         }
         let detail =
@@ -68,7 +70,7 @@ impl Storage {
 
     /// Lists every input in full, or fails: part of a listing is never returned.
     pub(crate) async fn list(&self, inputs: &[Input], rules: &ListRules, context: &Arc<JobContext>) -> Result<Listed> {
-        let concurrency = usize::from(self.config.storage.concurrency.get());
+        let concurrency = self.concurrency();
         let calls = &Semaphore::new(concurrency);
         let each = inputs.iter().enumerate().map(|(index, input)| async move {
             let found = async {
@@ -84,6 +86,42 @@ impl Storage {
         gather(&found, rules, context, concurrency).await
     }
 
+    /// `None` if nothing is there.
+    pub(super) async fn stat(&self, location: &Location) -> Result<Option<Node>> {
+        self.check_location(location)?;
+        self.source(&location.origin)?.stat(&location.path).await
+    }
+
+    /// The children of a directory by name, hidden ones too. Empty if it is not there.
+    pub(super) async fn list_directory(&self, directory: &Location, context: &JobContext) -> Result<Vec<Entry>> {
+        self.check_location(directory)?;
+        let source = self.source(&directory.origin)?;
+        let (mut pages, mut entries) = (source.list(&directory.path, ""), Vec::new());
+        while let Some(page) = pages.next().await {
+            let page = match page {
+                Err(error) if error.code == Code::InputNotFound => return Ok(Vec::new()),
+                page => page?,
+            };
+            context.reserve(page.iter().map(Entry::memory).sum())?;
+            entries.extend(page);
+            context.limits.check_files(entries.len() as u64)?;
+        }
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    /// A whole file, as it was when `status` was taken.
+    pub(super) async fn read_file(&self, file: &Location, status: &FileStatus, context: &JobContext) -> Result<Bytes> {
+        context.reserve(status.length)?;
+        let mut chunks = self.read(&file.to_string(), &status.version, 0..status.length).await?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = chunks.try_next().await? {
+            context.read_bytes(chunk.len() as u64);
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes.into())
+    }
+
     /// Exactly the bytes of `range`, from the file as it was listed, or an error.
     pub(crate) async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream> {
         let location = Location::parse(path, None)?;
@@ -97,8 +135,32 @@ impl Storage {
         Ok(exactly(chunks, length, changed(&origin, &path)))
     }
 
+    /// The bytes of several small ranges, each given as for [`Self::read`].
+    pub(crate) async fn read_many(&self, reads: Vec<(String, String, Range<u64>)>) -> Result<Vec<Bytes>> {
+        if reads.iter().all(|(path, ..)| path.starts_with("file:")) {
+            let on_disk = |(path, version, range): (String, String, Range<u64>)| {
+                let location = Location::parse(&path, None)?;
+                self.check_location(&location).map(|()| (location.path, version, range))
+            };
+            return self.disk.read_many(reads.into_iter().map(on_disk).collect::<Result<_>>()?).await;
+        }
+        let each = reads.into_iter().map(|(path, version, range)| async move {
+            self.read(&path, &version, range).await?.map_ok(Vec::from).try_concat().await.map(Bytes::from)
+        });
+        concurrently(each, self.concurrency()).try_collect().await
+    }
+
+    /// How many calls one job may have in flight.
+    pub(crate) fn concurrency(&self) -> usize {
+        self.config.storage.concurrency.get().into()
+    }
+
     fn check(&self, origin: &Origin, path: &str) -> Result<()> {
-        self.allowed.as_ref().map_or(Ok(()), |allowed| allowed.check(origin, path))
+        match self.allowed.iter().position(|allowed| !allowed.holds(origin, path)) {
+            None => Ok(()),
+            Some(0) => Err(outside_server(origin, path)),
+            Some(_) => Err(outside_token(origin, path)),
+        }
     }
 
     fn source(&self, origin: &Origin) -> Result<Arc<dyn Source>> {

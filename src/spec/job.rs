@@ -74,6 +74,7 @@ impl Job {
                 azure: given(keys::AZURE_BLOCK_SIZE)?,
             },
             locations: conf.flag(keys::BLOCK_LOCATIONS)?,
+            prune: None,
         })
     }
 

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use sqlx::Connection;
 
 use crate::app::{Reply, TestApp, cli, eventually, lengths};
+use crate::faulty_store::StalledStore;
 use crate::jobs::small;
-use crate::stalled::StalledStore;
 
 #[tokio::test]
 async fn accepted_jobs_finish_after_kill_9() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let mut app = store.app(&["--workers", "1"]);
     let done = app.run(&small("done")).await;
     let before = (app.get(&done).await.ok(), app.get(&format!("{done}/splits")).await.body);
@@ -78,7 +78,7 @@ async fn kill_9_at_random_moments_under_load_loses_and_changes_nothing() {
 
 #[tokio::test]
 async fn a_job_that_is_running_whenever_the_server_dies_is_given_up() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let mut app = store.app(&["--max-attempts", "3"]);
     let job = app.submit(&store.spec()).await;
     for _ in 0..3 {
@@ -93,7 +93,7 @@ async fn a_job_that_is_running_whenever_the_server_dies_is_given_up() {
 
 #[tokio::test]
 async fn sigterm_finishes_running_jobs_and_keeps_queued_ones() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let mut app = store.app(&["--workers", "1"]);
     let running = app.submit(&store.spec()).await;
     store.holds(1).await;
@@ -112,7 +112,7 @@ async fn sigterm_finishes_running_jobs_and_keeps_queued_ones() {
 
 #[tokio::test]
 async fn an_orderly_stop_does_not_count_as_an_attempt() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let mut app = store.app(&["--max-attempts", "1", "--drain-timeout", "10ms"]);
     let job = app.submit(&store.spec()).await;
     store.holds(1).await;

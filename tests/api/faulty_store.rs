@@ -3,12 +3,15 @@
 //! It holds the directory `logs` with the files of [`NAMES`], and lists one file a page.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use reqwest::Url;
 use serde_json::{Value, json};
+
+use crate::app::{TestApp, eventually};
 
 pub(crate) const NAMES: [&str; 3] = ["a", "b", "c"];
 pub(crate) const CONTENT: &str = "one\ntwo\nthree\n";
@@ -18,7 +21,7 @@ pub(crate) enum Fault {
     /// This status and body instead of the right ones.
     Answer(u16, String),
     Redirect(String),
-    /// Says nothing until the client hangs up.
+    /// Says nothing until the client hangs up, or the store is released.
     Stall,
     /// Hangs up without an answer.
     HangUp,
@@ -61,6 +64,7 @@ struct State {
     rule: Option<Rule>,
     requests: Vec<Request>,
     stalled: usize,
+    released: bool,
 }
 
 pub(crate) struct FaultyStore {
@@ -99,6 +103,53 @@ impl FaultyStore {
     }
 }
 
+/// A NameNode that answers nothing until it is released, to hold a job in its listing.
+pub(crate) struct StalledStore {
+    pub(crate) prefix: String,
+    store: FaultyStore,
+}
+
+impl StalledStore {
+    pub(crate) fn start() -> Self {
+        let store = FaultyStore::start();
+        store.inject(|_| Some(Fault::Stall));
+        Self { prefix: format!("webhdfs://{}/", store.address), store }
+    }
+
+    /// A server that may read this store.
+    pub(crate) fn app(&self, flags: &[&str]) -> TestApp {
+        TestApp::with(&[&["--allow", &self.prefix], flags].concat())
+    }
+
+    /// Once released, it plans as splits of 100, 100 and 50 bytes.
+    pub(crate) fn spec(&self) -> Value {
+        json!({"inputs": [format!("{}file", self.prefix)], "conf": {"splitplan.hdfs.block.locations": false}})
+    }
+
+    pub(crate) fn release(&self) {
+        self.store.state.lock().unwrap().released = true;
+    }
+
+    /// Returns once exactly `requests` are being held.
+    pub(crate) async fn holds(&self, requests: usize) {
+        eventually(async || (self.store.stalled() == requests).then_some(())).await;
+    }
+}
+
+/// Whether the client is still there when the store is released.
+fn outlasts_stall(connection: &TcpStream, state: &Mutex<State>) -> bool {
+    state.lock().unwrap().stalled += 1;
+    connection.set_read_timeout(Some(Duration::from_millis(10))).unwrap();
+    let is_waiting = || {
+        let is_silence = |kind| matches!(kind, ErrorKind::WouldBlock | ErrorKind::Interrupted);
+        connection.peek(&mut [0]).is_err_and(|error| is_silence(error.kind()))
+    };
+    while !state.lock().unwrap().released && is_waiting() {}
+    let mut state = state.lock().unwrap();
+    state.stalled -= 1;
+    state.released
+}
+
 fn serve(mut connection: TcpStream, state: &Mutex<State>) {
     let Some(request) = read_request(&connection) else { return };
     let fault = {
@@ -110,12 +161,7 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) {
         Some(Fault::Answer(status, body)) => (status, String::new(), body),
         Some(Fault::Redirect(target)) => (307, format!("Location: {target}\r\n"), String::new()),
         Some(Fault::HangUp) => return,
-        Some(Fault::Stall) => {
-            state.lock().unwrap().stalled += 1;
-            let _ = connection.read(&mut [0]);
-            state.lock().unwrap().stalled -= 1;
-            return;
-        }
+        Some(Fault::Stall) if !outlasts_stall(&connection, state) => return,
         _ if request.path.starts_with("/webhdfs/v1") => (200, String::new(), as_namenode(&request)),
         _ => as_s3(&request),
     };
@@ -175,6 +221,9 @@ fn as_namenode(request: &Request) -> String {
     let number = |key: &str| request.query[key].parse::<usize>().unwrap();
     let reply: Value = match request.op() {
         "GETFILESTATUS" if request.path.ends_with("/logs") => json!({"FileStatus": {"type": "DIRECTORY", "length": 0}}),
+        "GETFILESTATUS" if request.path.ends_with("/file") => {
+            json!({"FileStatus": {"type": "FILE", "length": 250, "blockSize": 100}})
+        }
         "GETFILESTATUS" => json!({"FileStatus": file("")}),
         "LISTSTATUS_BATCH" => {
             let (name, left) = page(request.query.get("startafter"));

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::app::{Reply, TestApp, eventually, items, lengths};
-use crate::stalled::StalledStore;
+use crate::faulty_store::StalledStore;
 
 pub(crate) fn small(name: &str) -> Value {
     json!({"name": name, "block_size": 100, "files": [{"path": "/a", "length": 250}]})
@@ -12,7 +12,7 @@ pub(crate) fn small(name: &str) -> Value {
 
 #[tokio::test]
 async fn a_job_goes_from_prep_to_a_manifest() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let app = store.app(&[]);
     let accepted = app.post("/v1/jobs", &store.spec()).await;
     let job = accepted.header("location");
@@ -54,7 +54,7 @@ async fn a_job_goes_from_prep_to_a_manifest() {
 
 #[tokio::test]
 async fn kill_stops_queued_and_running_jobs_but_not_finished_ones() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let app = store.app(&["--workers", "1"]);
     let running = app.submit(&store.spec()).await;
     store.holds(1).await;
@@ -135,7 +135,7 @@ async fn the_list_is_newest_first_paged_and_filtered() {
 
 #[tokio::test]
 async fn a_full_queue_answers_429_until_it_empties() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let app = store.app(&["--max-queue", "2"]);
     let jobs = [app.submit(&store.spec()).await, app.submit(&store.spec()).await];
     let refusal = app.post("/v1/jobs", &small("late")).await;

@@ -6,8 +6,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::app::{MIB, Reply, TestApp, eventually};
+use crate::faulty_store::StalledStore;
 use crate::jobs::small;
-use crate::stalled::StalledStore;
 
 const BILLION_SPLITS: &str = r#"{"block_size": 1, "files": [{"path": "/a", "length": 1000000000}]}"#;
 
@@ -95,7 +95,7 @@ async fn stalled_downloads_are_bounded_and_give_their_places_back() {
 async fn long_polls_slow_uploads_and_slow_listings_hold_up_nobody() {
     let descriptors = rlimit::increase_nofile_limit(8192).unwrap();
     assert!(descriptors >= 4096, "this test opens 2,200 connections; raise `ulimit -n`");
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let app = store.app(&["--workers", "1"]);
     let job = app.submit(&store.spec()).await;
     let (mut polls, mut uploads) = (Vec::new(), Vec::new());
@@ -116,7 +116,7 @@ async fn long_polls_slow_uploads_and_slow_listings_hold_up_nobody() {
 
 #[tokio::test]
 async fn a_client_that_hangs_up_stops_its_work() {
-    let store = StalledStore::start().await;
+    let store = StalledStore::start();
     let app = store.app(&[]);
     let spec = store.spec().to_string();
     let listing = open(&app, "POST /v1/plan", spec.len() as u64, spec.as_bytes()).await;

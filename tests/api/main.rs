@@ -16,5 +16,4 @@ mod manifests;
 mod planners;
 mod records;
 mod specs;
-mod stalled;
 mod stores;

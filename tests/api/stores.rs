@@ -37,7 +37,7 @@ fn whole_listing(input: &str) -> [(String, u64, u64); 3] {
     NAMES.map(|name| (format!("{input}/{name}"), 0, CONTENT.len() as u64))
 }
 
-fn passing_faults() -> [Fault; 5] {
+fn transient_faults() -> [Fault; 5] {
     [
         Fault::Answer(500, String::new()),
         Fault::Answer(503, "Slow down".into()),
@@ -70,11 +70,11 @@ async fn failure(app: &TestApp, store: &FaultyStore, input: &str, code: &str) ->
 }
 
 #[tokio::test]
-async fn a_passing_fault_leaves_the_plan_whole() {
+async fn a_transient_fault_leaves_the_plan_whole() {
     let store = FaultyStore::start();
     let app = app_over(&[&store], "1s");
     for input in [S3, HDFS] {
-        for fault in passing_faults() {
+        for fault in transient_faults() {
             store.inject(once(fault.clone(), Request::is_later_page));
             assert_eq!(ranges(&app.plan(&spec(input)).await), whole_listing(input), "{fault:?}");
         }
@@ -82,13 +82,13 @@ async fn a_passing_fault_leaves_the_plan_whole() {
 }
 
 #[tokio::test]
-async fn a_lasting_fault_on_a_later_page_fails_the_job() {
+async fn a_permanent_fault_on_a_later_page_fails_the_job() {
     let store = FaultyStore::start();
     let app = app_over(&[&store], "500ms");
     let proxy_page = Fault::Answer(200, "<html><body>Please sign in</body></html>".into());
     let causes = ["500", "503", "in time", "connection", "end of file", "answer"];
     for input in [S3, HDFS] {
-        for (fault, cause) in passing_faults().into_iter().chain([proxy_page.clone()]).zip(causes) {
+        for (fault, cause) in transient_faults().into_iter().chain([proxy_page.clone()]).zip(causes) {
             store.inject(always(fault, Request::is_later_page));
             let detail = failure(&app, &store, input, "storage_failed").await;
             assert!(detail.contains(cause), "{detail}");
@@ -126,7 +126,7 @@ async fn a_refusal_that_echoes_the_credentials_is_not_passed_on() {
 }
 
 #[tokio::test]
-async fn a_standby_namenode_is_passed_over_and_remembered() {
+async fn a_standby_namenode_is_skipped_and_remembered() {
     let (first, second) = (FaultyStore::start(), FaultyStore::start());
     let standby = || always(Fault::remote_exception(403, "StandbyException", "READ is not supported"), |_| true);
     let app = app_over(&[&first, &second], "60s");
@@ -186,7 +186,7 @@ async fn a_read_goes_on_where_it_broke_off() {
     let app = app_over(&[&store], "1s");
     for input in [S3, HDFS] {
         let data = data_route(&app, input).await;
-        for fault in passing_faults() {
+        for fault in transient_faults() {
             store.inject(once(fault.clone(), Request::is_read));
             assert_eq!(app.get(&data).await.text(), CONTENT, "{input} {fault:?}");
         }

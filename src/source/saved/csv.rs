@@ -6,10 +6,11 @@ use csv::StringRecord;
 use regex::Regex;
 
 use super::lines::{is_noise, numbered, pattern};
-use super::{Row, RowKind, Size, Table, unreadable};
+use super::row::{Row, RowKind, Size, unreadable};
+use super::table::Table;
 use crate::model::{Code, Error, Result, Tally, Warning, WarningCode};
 use crate::source::location::StoreKind;
-use crate::source::object::FOLDER_SUFFIX;
+use crate::source::stores::FOLDER_SUFFIX;
 
 /// Headings in lower case, without spaces or punctuation. The first path heading that is present is used.
 const PATH_HEADINGS: [&str; 5] = ["path", "key", "filepath", "file", "filename"];

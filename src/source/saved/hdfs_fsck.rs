@@ -10,10 +10,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::lines::{Layout, numbered, pattern};
-use super::{Row, RowKind, Size, Table, unreadable};
+use super::row::{Row, RowKind, Size, unreadable};
+use super::table::Table;
 use crate::model::{Result, Warning, WarningCode};
-use crate::source::backend::BlockLocation;
 use crate::source::location::StoreKind;
+use crate::source::stores::backend::BlockLocation;
 
 static FILE_TAIL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:replicated: replication=\d+, |erasure-coded: policy=(\S+), )?(\d+) block\(s\)(, OPENFORWRITE)?:")
@@ -67,7 +68,7 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>, default_block_size:
                 "The report leaves out files that were open for writing. Run fsck with -openforwrite to plan them too.",
             ));
         } else if !REMARK.is_match(line) {
-            LAYOUT.skip_subdirectory(number, line, !in_summary && (file.is_some() || !table.rows.is_empty()))?;
+            LAYOUT.skip_line(number, line, !in_summary && (file.is_some() || !table.rows.is_empty()))?;
         }
     }
     close(file, table)?;

@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::lines::{Layout, numbered, pattern};
-use super::{Row, RowKind, Size, Table};
+use super::row::{Row, RowKind, Size};
+use super::table::Table;
 use crate::model::Result;
 use crate::source::location::{StoreKind, split_scheme};
 
@@ -34,7 +35,7 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>) -> Result<()> {
             // The tool prints this line only when it does not recurse.
             table.one_level = true;
         } else {
-            LAYOUT.skip_subdirectory(number, line, !table.rows.is_empty())?;
+            LAYOUT.skip_line(number, line, !table.rows.is_empty())?;
         }
     }
     if table.rows.is_empty() { Err(LAYOUT.no_rows(text)) } else { Ok(()) }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Row, Size, unreadable};
+use super::row::{Row, Size, unreadable};
 use crate::model::{Code, Error, MAX_SIZE, Result, parse_size, quoted};
 
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,10 +52,10 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// Passes over a line that is not a row. Above the first row that may be any title; below, only known noise.
-    pub(super) fn skip_subdirectory(&self, number: usize, line: &str, after_rows: bool) -> Result<()> {
+    /// Skips a line that is not a row. Above the first row that may be any title; below, only known noise.
+    pub(super) fn skip_line(&self, number: usize, line: &str, after_rows: bool) -> Result<()> {
         if FAILURE.is_match(line) && !line.contains("DEPRECATED") {
-            let fault = "the tool reported a failure, so files may be missing. Mend that and save the listing again";
+            let fault = "the tool reported a failure, so files may be missing. Fix that and save the listing again";
             return Err(unreadable(number, line, fault));
         }
         if is_noise(line) || !(after_rows || self.resembles_row.is_match(line)) {

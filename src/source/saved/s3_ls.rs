@@ -9,10 +9,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::lines::{Layout, numbered, pattern};
-use super::{Row, RowKind, Size, Table};
+use super::row::{Row, RowKind, Size};
+use super::table::Table;
 use crate::model::Result;
 use crate::source::location::StoreKind;
-use crate::source::object::FOLDER_SUFFIX;
+use crate::source::stores::FOLDER_SUFFIX;
 
 /// The tool aligns sizes to the right of a column this wide.
 const SIZE_COLUMN: usize = 10;
@@ -37,7 +38,7 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>) -> Result<()> {
             table.one_level = true;
             table.push(Row::new(prefix, RowKind::Directory, StoreKind::S3, Size::default()))?;
         } else {
-            LAYOUT.skip_subdirectory(number, line, !table.rows.is_empty())?;
+            LAYOUT.skip_line(number, line, !table.rows.is_empty())?;
         }
     }
     if table.rows.is_empty() { Err(LAYOUT.no_rows(text)) } else { Ok(()) }

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::ListingFormat::{Csv, HdfsFsck, HdfsLs, S3Ls};
 use super::*;
-use crate::model::MIB;
+use crate::model::{Code, MIB};
 use crate::source::{Engine, Subdirectories};
 
 const LS: &str = "\

@@ -4,18 +4,19 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-use super::location::{Origin, StoreKind};
 use crate::model::{Code, Error, Result, quoted};
+use crate::source::location::{Origin, StoreKind};
 
 pub(crate) type ByteStream = BoxStream<'static, Result<Bytes>>;
-pub(super) type Pages<'a> = BoxStream<'a, Result<Vec<Entry>>>;
+pub(crate) type Pages<'a> = BoxStream<'a, Result<Vec<Entry>>>;
 
 /// A store. Its errors name the path in the caller's spelling, and never an endpoint or a credential.
 #[async_trait]
-pub(super) trait Source: Send + Sync {
+pub(crate) trait Source: Send + Sync {
     /// `None` if nothing is there.
     async fn stat(&self, path: &str) -> Result<Option<Node>>;
 
@@ -34,17 +35,26 @@ pub(super) trait Source: Send + Sync {
     }
 
     /// The bytes of a range that is not empty, or `input_changed` if the file is no longer at `version`.
+    /// An empty `version` accepts any.
     async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream>;
 }
 
 #[derive(Debug)]
-pub(super) struct Entry {
-    pub(super) name: String,
-    pub(super) node: Node,
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    pub(crate) node: Node,
+}
+
+impl Entry {
+    /// About how many bytes it takes, in a list that has room to grow.
+    pub(crate) fn memory(&self) -> u64 {
+        let version = if let Node::File(status) = &self.node { status.version.len() } else { 0 };
+        (2 * size_of::<Self>() + self.name.len() + version) as u64
+    }
 }
 
 #[derive(Debug)]
-pub(super) enum Node {
+pub(crate) enum Node {
     File(FileStatus),
     Directory,
     /// A link to a directory that holds the link.
@@ -58,21 +68,22 @@ pub(super) enum Node {
 }
 
 impl Node {
-    pub(super) fn is_directory(&self) -> bool {
+    pub(crate) fn is_directory(&self) -> bool {
         matches!(self, Self::Directory | Self::Loop)
     }
 }
 
-#[derive(Debug)]
-pub(super) struct FileStatus {
-    pub(super) length: u64,
+#[derive(Clone, Debug)]
+pub(crate) struct FileStatus {
+    pub(crate) length: u64,
     /// 0 where files have none of their own.
-    pub(super) block_size: u64,
-    pub(super) version: String,
+    pub(crate) block_size: u64,
+    pub(crate) version: String,
+    pub(crate) modified: DateTime<Utc>,
 }
 
 #[derive(Debug)]
-pub(super) enum Located {
+pub(crate) enum Located {
     Blocks(Vec<BlockLocation>),
     Vanished,
     /// The store cannot say.
@@ -80,26 +91,31 @@ pub(super) enum Located {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct BlockLocation {
-    pub(super) offset: u64,
-    pub(super) length: u64,
-    pub(super) hosts: Vec<String>,
+pub(crate) struct BlockLocation {
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+    pub(crate) hosts: Vec<String>,
     /// `/rack/address:port` for each host, or empty.
-    pub(super) topology: Vec<String>,
-    pub(super) cached: Vec<String>,
-    pub(super) corrupt: bool,
+    pub(crate) topology: Vec<String>,
+    pub(crate) cached: Vec<String>,
+    pub(crate) corrupt: bool,
 }
 
-pub(super) fn count_call(kind: StoreKind, operation: &'static str) {
+/// Whether a file is still as it was listed. One that was never listed has no `expected` version.
+pub(crate) fn is_unchanged(expected: &str, found: &str) -> bool {
+    expected.is_empty() || expected == found
+}
+
+pub(crate) fn count_call(kind: StoreKind, operation: &'static str) {
     metrics::counter!("splitplan_storage_calls_total", "store" => kind.label(), "operation" => operation).increment(1);
 }
 
-pub(super) fn not_found(origin: &Origin, path: &str) -> Error {
+pub(crate) fn not_found(origin: &Origin, path: &str) -> Error {
     let path = quoted(&origin.qualify(path));
     Error::new(Code::InputNotFound, format!("Input path does not exist: {path}. Check its spelling and letter case."))
 }
 
-pub(super) fn changed(origin: &Origin, path: &str) -> Error {
+pub(crate) fn changed(origin: &Origin, path: &str) -> Error {
     let path = quoted(&origin.qualify(path));
     Error::new(
         Code::InputChanged,
@@ -108,7 +124,7 @@ pub(super) fn changed(origin: &Origin, path: &str) -> Error {
 }
 
 /// The innermost cause of a network error. The outer ones hold the address, and so do a certificate's details.
-pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
     if innermost.contains("certificate") {
         return "its TLS certificate is not trusted, has expired or is for another host".into();
@@ -120,7 +136,7 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 ///
 /// The last chunk is held back until `chunks` has ended, so that a reader who stops at the last byte has still
 /// met any check that the store makes at the end.
-pub(super) fn exactly(chunks: ByteStream, length: u64, mismatch: Error) -> ByteStream {
+pub(crate) fn exactly(chunks: ByteStream, length: u64, mismatch: Error) -> ByteStream {
     let chunks = chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty()));
     stream::try_unfold((chunks, length, mismatch), |(mut chunks, left, mismatch)| async move {
         if left == 0 {
@@ -137,7 +153,7 @@ pub(super) fn exactly(chunks: ByteStream, length: u64, mismatch: Error) -> ByteS
 }
 
 /// Runs up to `limit` of `work` at once, and yields the results in order.
-pub(super) fn concurrently<'a, F>(work: impl Iterator<Item = F> + Send + 'a, limit: usize) -> BoxStream<'a, F::Output>
+pub(crate) fn concurrently<'a, F>(work: impl Iterator<Item = F> + Send + 'a, limit: usize) -> BoxStream<'a, F::Output>
 where
     F: Future<Output: Send> + Send + 'a,
 {

@@ -11,9 +11,9 @@ use serde::de::DeserializeOwned;
 
 use super::wire::{ErrorReply, RemoteException};
 use crate::model::{Code, Error, Result, quoted};
-use crate::source::backend::{count_call, not_found, root_cause};
 use crate::source::config::{HdfsConfig, StorageConfig, Tuning};
 use crate::source::location::{Origin, StoreKind};
+use crate::source::stores::backend::{count_call, not_found, root_cause};
 
 const ENCODED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
@@ -96,7 +96,7 @@ impl Client {
                 if error.is_eof() { Failure::Transient(cause) } else { Failure::Permanent(cause) }
             })
         };
-        self.persist(attempt).await
+        self.with_retries(attempt).await
     }
 
     /// A response whose body is the file's bytes: from the DataNode that the NameNode names, or from a gateway.
@@ -111,11 +111,11 @@ impl Client {
             }
             self.successful(response, call).await
         };
-        self.persist(attempt).await
+        self.with_retries(attempt).await
     }
 
     /// Tries each NameNode in turn, and waits a little longer after each round.
-    async fn persist<T, F: Future<Output = Result<T, Failure>>>(
+    async fn with_retries<T, F: Future<Output = Result<T, Failure>>>(
         &self,
         attempt: impl Fn(usize) -> F,
     ) -> Result<T, Failure> {

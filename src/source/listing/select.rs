@@ -1,11 +1,12 @@
 //! Chooses the files of a job from what was listed, depth first and in the order of its inputs.
 
-use super::backend::{FileStatus, Node, not_found};
-use super::location::{child, split_last};
-use super::rules::{Engine, ListRules, Subdirectories};
 use super::walk::{Found, SUBDIRECTORY_FLAGS};
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, SkipReason, Skipped, Tally, Warning, WarningCode, quoted};
+use crate::source::location::{child, split_last};
+use crate::source::prune::{Candidate, Prune, Verdict};
+use crate::source::rules::{Engine, ListRules, Subdirectories};
+use crate::source::stores::backend::{FileStatus, Node, not_found};
 
 /// A file that goes into the plan.
 pub(super) struct Chosen<'a> {
@@ -32,6 +33,8 @@ pub(super) struct Selection<'a> {
     pub(super) warnings: Vec<Warning>,
     rules: &'a ListRules,
     loops: Tally,
+    /// Whether a `key=value` directory was ruled out unlisted.
+    pruned_partition: bool,
 }
 
 impl<'a> Selection<'a> {
@@ -42,6 +45,7 @@ impl<'a> Selection<'a> {
             warnings: Vec::new(),
             rules,
             loops: Tally::default(),
+            pruned_partition: false,
         };
         for (input, found) in inputs.iter().enumerate() {
             selection.skipped.merge(found.skipped.clone());
@@ -59,11 +63,18 @@ impl<'a> Selection<'a> {
         if rules.discovers_partitions() {
             selection.keep_what_spark_reads(inputs);
         }
+        if let Some(prune) = &rules.prune {
+            selection.keep_wanted(prune.as_ref(), inputs)?;
+        }
         selection.warn();
         Ok(selection)
     }
 
     fn add_directory(&mut self, input: usize, found: &'a Found, root: &str) -> Result<()> {
+        if self.rules.verdict(root) == Verdict::Skip {
+            self.skipped.add(SkipReason::Filtered, found.origin.qualify(root));
+            return Ok(());
+        }
         if found.matches.len() == 1 && !found.tree.contains_key(root) {
             // With its only directory gone the input is missing, which must not pass for empty.
             return Err(not_found(found.origin, root));
@@ -87,12 +98,15 @@ impl<'a> Selection<'a> {
                 continue;
             }
             let path = child(directory, &entry.name);
-            if !self.rules.descends() {
+            let partition = depth == Depth::Partition || entry.name.contains('=');
+            if self.rules.verdict(&path) == Verdict::Skip {
+                self.skipped.add(SkipReason::Filtered, found.origin.qualify(&path));
+                self.pruned_partition |= partition;
+            } else if !self.rules.descends() {
                 self.skip_subdirectory(&found.origin.qualify(&path))?;
             } else if matches!(entry.node, Node::Loop) {
                 self.loops.add(found.origin.qualify(&path));
             } else {
-                let partition = depth == Depth::Partition || entry.name.contains('=');
                 stack.extend(open(&mut self.skipped, &path, if partition { Depth::Partition } else { Depth::Nested }));
             }
         }
@@ -128,7 +142,7 @@ impl<'a> Selection<'a> {
 
     /// Once Spark has found a partition it reads partitions alone; otherwise it reads no subdirectory.
     fn keep_what_spark_reads(&mut self, inputs: &[Found]) {
-        let partitioned = self.files.iter().any(|file| file.depth == Depth::Partition);
+        let partitioned = self.pruned_partition || self.files.iter().any(|file| file.depth == Depth::Partition);
         let read = if partitioned { Depth::Partition } else { Depth::Direct };
         let (mut loose, mut directories) = (Tally::default(), std::collections::HashSet::new());
         for file in self.files.extract_if(.., |file| file.depth != read) {
@@ -145,6 +159,20 @@ impl<'a> Selection<'a> {
             "Files beside `key=value` directories are in no task, because Spark reads only the partitions",
             "Move them into a partition, or set recursiveFileLookup to true",
         ));
+    }
+
+    fn keep_wanted(&mut self, prune: &dyn Prune, inputs: &[Found]) -> Result<()> {
+        let mut path = String::new();
+        for file in std::mem::take(&mut self.files) {
+            path.clear();
+            path.extend([&inputs[file.input].origin.prefix, file.directory, "/", file.name]);
+            if prune.keeps(&Candidate { path: &path, name: file.name, status: file.status })? {
+                self.files.push(file);
+            } else {
+                self.skipped.add(SkipReason::Filtered, &path);
+            }
+        }
+        Ok(())
     }
 
     fn warn(&mut self) {

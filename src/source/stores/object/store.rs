@@ -1,7 +1,4 @@
-//! S3 and its compatibles, GCS and Azure, through the `object_store` crate.
-
-mod connect;
-mod transport;
+//! Lists and reads the objects of one bucket or container.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,18 +9,18 @@ use object_store::list::{PaginatedListOptions, PaginatedListResult};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta};
 
-use self::connect::{Bucket, connect};
-use self::transport::{Exchange, Operation};
-use super::backend::{ByteStream, Entry, FileStatus, Node, Pages, Source, changed};
-use super::config::StorageConfig;
-use super::location::{Origin, StoreKind};
+use super::connect::{Bucket, connect};
+use super::transport::{Exchange, Operation};
 use crate::model::{Code, Error, Result, quoted};
+use crate::source::config::StorageConfig;
+use crate::source::location::{Origin, StoreKind};
+use crate::source::stores::backend::{ByteStream, Entry, FileStatus, Node, Pages, Source, changed, is_unchanged};
 
 /// How the old S3 connectors and EMR mark a directory. S3A does not list such keys.
-pub(super) const FOLDER_SUFFIX: &str = "_$folder$";
+pub(crate) const FOLDER_SUFFIX: &str = "_$folder$";
 
 #[derive(Clone)]
-pub(super) struct ObjectStore {
+pub(crate) struct ObjectStore {
     origin: Origin,
     bucket: Arc<dyn Bucket>,
 }
@@ -69,7 +66,7 @@ impl Source for ObjectStore {
     async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream> {
         let exchange = Exchange::new(Operation::Read);
         let options = GetOptions {
-            if_match: (!version.contains('@')).then(|| format!("\"{version}\"")),
+            if_match: (!version.is_empty() && !version.contains('@')).then(|| format!("\"{version}\"")),
             range: Some(range.into()),
             extensions: exchange.extensions(),
             ..GetOptions::default()
@@ -84,7 +81,7 @@ impl Source for ObjectStore {
         };
         let object = self.bucket.get_opts(&self.key(path)?, options).await.map_err(&failed)?;
         // Not every S3-compatible server heeds If-Match.
-        if version_of(&object.meta) != version {
+        if !is_unchanged(version, &version_of(&object.meta)) {
             return Err(changed(&self.origin, path));
         }
         Ok(object.into_stream().map_err(failed).boxed())
@@ -92,7 +89,7 @@ impl Source for ObjectStore {
 }
 
 impl ObjectStore {
-    pub(super) fn new(origin: &Origin, config: &StorageConfig) -> Result<Self> {
+    pub(crate) fn new(origin: &Origin, config: &StorageConfig) -> Result<Self> {
         Ok(Self { origin: origin.clone(), bucket: connect(origin, config)? })
     }
 
@@ -220,7 +217,8 @@ impl ObjectStore {
 }
 
 fn file(object: &ObjectMeta) -> Node {
-    Node::File(FileStatus { length: object.size, block_size: 0, version: version_of(object) })
+    let (length, modified) = (object.size, object.last_modified);
+    Node::File(FileStatus { length, block_size: 0, version: version_of(object), modified })
 }
 
 /// The ETag, without the quotes that only some answers put around it, or else `size@time`.

@@ -2,18 +2,19 @@
 
 use futures::TryStreamExt;
 
-use super::backend::{BlockLocation, Located, changed, concurrently};
-use super::location::child;
-use super::rules::{ListRules, Listed, layout_of};
 use super::select::{Chosen, Selection};
 use super::walk::Found;
 use crate::context::JobContext;
-use crate::model::{BlockInfo, FileInfo, FileSet, ReplicaInfo, Result, SkipReason, Tally, Warning, WarningCode};
+use crate::model::{FileInfo, FileSet, Result, SkipReason, Tally, Warning, WarningCode};
+use crate::source::blocks::{corrupt_warning, push_located};
+use crate::source::location::child;
+use crate::source::rules::{ListRules, Listed, layout_of};
+use crate::source::stores::backend::{Located, changed, concurrently};
 
 /// Files added between two chances for other tasks to run.
 const BATCH: usize = 4096;
 
-pub(super) async fn gather(
+pub(crate) async fn gather(
     inputs: &[Found<'_>],
     rules: &ListRules,
     context: &JobContext,
@@ -21,7 +22,7 @@ pub(super) async fn gather(
 ) -> Result<Listed> {
     let Selection { files, skipped, warnings, .. } = Selection::of(inputs, rules, context)?;
     let listed = Listed { files: FileSet::default(), skipped, warnings };
-    let mut gatherer = Gatherer { inputs, rules, listed, path: String::new(), notes: Notes::default() };
+    let mut gatherer = Gatherer { inputs, rules, listed, path: String::new(), tallies: Tallies::default() };
     let has_locations = |file: &Chosen| rules.locations && inputs[file.input].origin.store.kind.is_hdfs();
 
     for batch in files.chunks(BATCH) {
@@ -47,11 +48,11 @@ struct Gatherer<'a> {
     listed: Listed,
     /// Reused for each file's qualified path.
     path: String,
-    notes: Notes,
+    tallies: Tallies,
 }
 
 #[derive(Default)]
-struct Notes {
+struct Tallies {
     unlocated: Tally,
     growing: Tally,
     corrupt: Tally,
@@ -73,7 +74,7 @@ impl Gatherer<'_> {
         match located {
             None => self.listed.files.push(info),
             Some(Located::Unknown) => {
-                self.notes.unlocated.add(info.path);
+                self.tallies.unlocated.add(info.path);
                 self.listed.files.push(info)
             }
             Some(Located::Vanished) => {
@@ -85,12 +86,12 @@ impl Gatherer<'_> {
                     end.checked_add(block.length).filter(|_| block.offset == end || end >= info.length)
                 });
                 match end {
-                    Some(end) if end > info.length => self.notes.growing.add(info.path),
+                    Some(end) if end > info.length => self.tallies.growing.add(info.path),
                     Some(end) if end == info.length => {}
                     _ => return Err(changed(origin, &child(file.directory, file.name))),
                 }
                 if blocks.iter().any(|block| block.corrupt) {
-                    self.notes.corrupt.add(info.path);
+                    self.tallies.corrupt.add(info.path);
                 }
                 push_located(&mut self.listed.files, info, &blocks)
             }
@@ -114,40 +115,19 @@ impl Gatherer<'_> {
             ),
             Warning::about(
                 WarningCode::LocationsUnavailable,
-                &self.notes.unlocated,
+                &self.tallies.unlocated,
                 "The server does not report block locations, so splits have no hosts",
                 "Point splitplan at the NameNodes instead of a gateway",
             ),
             Warning::about(
                 WarningCode::FileBeingWritten,
-                &self.notes.growing,
+                &self.tallies.growing,
                 "Files that are still growing were planned at the length that they were listed with",
                 "Plan again once they are closed",
             ),
-            corrupt_warning(&self.notes.corrupt),
+            corrupt_warning(&self.tallies.corrupt),
         ];
         self.listed.warnings.extend(warnings.into_iter().flatten());
         self.listed
     }
-}
-
-pub(super) fn corrupt_warning(files: &Tally) -> Option<Warning> {
-    let found = "Files have blocks that are corrupt or missing, so their tasks will fail";
-    Warning::about(WarningCode::CorruptBlocks, files, found, "Restore them, or leave them out of the input")
-}
-
-/// Adds a file with the part of `blocks` that lies within its length.
-pub(super) fn push_located(files: &mut FileSet, info: FileInfo, blocks: &[BlockLocation]) -> Result<()> {
-    let within = blocks.iter().filter(|block| block.offset < info.length && block.length > 0);
-    let blocks = within.map(|block| BlockInfo {
-        offset: block.offset,
-        length: block.length.min(info.length - block.offset),
-        replicas: block.hosts.iter().enumerate().map(|(index, host)| {
-            let place = block.topology.get(index).and_then(|path| path.rsplit_once('/'));
-            let rack = place.map(|(rack, _)| rack).filter(|rack| !rack.is_empty());
-            ReplicaInfo { host, rack, node: place.map(|(_, node)| node) }
-        }),
-        cached: block.cached.iter().map(String::as_str),
-    });
-    files.push_located(info, blocks)
 }

@@ -1,8 +1,9 @@
 //! The JSON that a NameNode answers with. Unnamed fields, block tokens among them, are never kept.
 
+use chrono::DateTime;
 use serde::Deserialize;
 
-use crate::source::backend::{BlockLocation, Entry, FileStatus, Node};
+use crate::source::stores::backend::{BlockLocation, Entry, FileStatus, Node};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -27,7 +28,12 @@ pub(super) struct Status {
 impl From<Status> for Entry {
     fn from(Status { path_suffix, kind, length, block_size, modification_time }: Status) -> Self {
         let node = match kind.as_str() {
-            "FILE" => Node::File(FileStatus { length, block_size, version: format!("{length}-{modification_time}") }),
+            "FILE" => Node::File(FileStatus {
+                length,
+                block_size,
+                version: format!("{length}-{modification_time}"),
+                modified: DateTime::from_timestamp_millis(modification_time).unwrap_or_default(),
+            }),
             "DIRECTORY" => Node::Directory,
             _ => Node::Special,
         };

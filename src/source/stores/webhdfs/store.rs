@@ -1,7 +1,4 @@
-//! HDFS, over WebHDFS.
-
-mod client;
-mod wire;
+//! Lists, locates and reads the files of one cluster.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,17 +8,17 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
-use self::client::{Call, Client, Failure, broken};
-use self::wire::{BatchReply, ListReply, LocationsReply, Status, StatusReply};
-use super::backend::{ByteStream, Entry, Located, Node, Pages, Source, changed};
-use super::config::{StorageConfig, Tuning};
-use super::location::Origin;
+use super::client::{Call, Client, Failure, broken};
+use super::wire::{BatchReply, ListReply, LocationsReply, Status, StatusReply};
 use crate::model::{Code, Error, Result};
+use crate::source::config::{StorageConfig, Tuning};
+use crate::source::location::Origin;
+use crate::source::stores::backend::{ByteStream, Entry, Located, Node, Pages, Source, changed, is_unchanged};
 
 /// Newest first.
 const LOCATION_OPS: [&str; 2] = ["GETFILEBLOCKLOCATIONS", "GET_BLOCK_LOCATIONS"];
 
-pub(super) struct WebHdfs {
+pub(crate) struct WebHdfs {
     client: Arc<Client>,
     /// What the cluster has turned out not to know.
     lacks_batches: AtomicBool,
@@ -29,7 +26,7 @@ pub(super) struct WebHdfs {
 }
 
 impl WebHdfs {
-    pub(super) fn new(origin: &Origin, config: &StorageConfig) -> Result<Self> {
+    pub(crate) fn new(origin: &Origin, config: &StorageConfig) -> Result<Self> {
         let client = Arc::new(Client::new(origin, config)?);
         Ok(Self { client, lacks_batches: AtomicBool::new(false), unknown_location_ops: AtomicUsize::new(0) })
     }
@@ -121,7 +118,7 @@ struct Reader {
 impl Reader {
     async fn check_version(&self) -> Result<()> {
         match status(&self.client, &self.path).await? {
-            Some(Node::File(file)) if file.version == self.version => Ok(()),
+            Some(Node::File(file)) if is_unchanged(&self.version, &file.version) => Ok(()),
             _ => Err(changed(&self.client.origin, &self.path)),
         }
     }

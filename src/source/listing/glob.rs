@@ -18,7 +18,7 @@ pub(crate) fn escape_glob(literal: &str) -> String {
 }
 
 /// Spells out every brace group that holds a `/`. `None` if that gives more than `limit` patterns.
-pub(super) fn expand_braces(glob: &str, limit: u64) -> Option<Vec<String>> {
+pub(crate) fn expand_braces(glob: &str, limit: u64) -> Option<Vec<String>> {
     let (mut done, mut pending, mut bytes) = (Vec::new(), vec![glob.to_owned()], 0);
     while let Some(pattern) = pending.pop() {
         let Some(Group { before, alternatives, after }) = first_group_with_slash(&pattern) else {
@@ -73,27 +73,42 @@ fn first_group_with_slash(pattern: &str) -> Option<Group<'_>> {
 
 /// The part of a glob between two slashes.
 #[derive(Clone, Debug)]
-pub(super) enum Segment {
+pub(crate) enum Segment {
     Name(String),
     Wildcard(Wildcard),
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Wildcard {
+pub(crate) struct Wildcard {
     /// What every match starts with, so that a store can list less.
-    pub(super) prefix: String,
+    pub(crate) prefix: String,
     regex: std::sync::Arc<Regex>,
 }
 
 impl Wildcard {
-    pub(super) fn matches(&self, name: &str) -> bool {
+    pub(crate) fn matches(&self, name: &str) -> bool {
         self.regex.is_match(name)
+    }
+}
+
+/// A glob on one name, ready to match.
+#[derive(Clone, Debug)]
+pub(crate) struct NameGlob(Regex);
+
+impl NameGlob {
+    /// The error says what is wrong with the text.
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
+        Regex::new(&translate(text)?).map(Self).map_err(|_| "a range, an escape or the nesting in it is not valid")
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
     }
 }
 
 impl Segment {
     /// The error says what is wrong with the text.
-    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         let mut literal = String::new();
         let mut chars = text.chars();
         while let Some(c) = chars.next() {
@@ -187,7 +202,7 @@ fn push_literal(regex: &mut String, c: char) {
 }
 
 /// The order of glob matches: Hadoop compares the percent-encoded paths as Java strings.
-pub(super) fn sort_key(path: &str) -> Vec<u16> {
+pub(crate) fn sort_key(path: &str) -> Vec<u16> {
     let mut key = Vec::with_capacity(path.len());
     for c in path.chars() {
         if c.is_control() || c.is_whitespace() || "\"#%<>?[\\]^`{|}".contains(c) {

@@ -2,13 +2,14 @@
 
 use futures::TryStreamExt;
 
-use super::backend::{Node, concurrently, not_found};
 use super::glob::{Segment, Wildcard, sort_key};
 use super::input::{Input, Pattern};
-use super::location::{child, split_last};
-use super::rules::Engine;
-use super::walk::Lister;
+use super::lister::Lister;
 use crate::model::{Code, Error, Result, SkipReason, quoted};
+use crate::source::location::{child, split_last};
+use crate::source::prune::Verdict;
+use crate::source::rules::Engine;
+use crate::source::stores::backend::{Node, concurrently, not_found};
 
 pub(super) struct Match {
     pub(super) path: String,
@@ -37,7 +38,8 @@ impl Lister<'_> {
             !hidden
         });
         // Spark is content with a glob whose matches are all hidden, and Hadoop is not.
-        if all == 0 || (matches.is_empty() && self.rules.engine == Engine::Hadoop) {
+        let is_error = all == 0 || (matches.is_empty() && self.rules.engine == Engine::Hadoop);
+        if is_error && !self.has_skipped(SkipReason::Filtered) {
             let fix = match all {
                 0 => "Check the pattern: `*` and `**` each match one level of names",
                 _ => "All that it names is hidden, with a name that starts with `_` or `.`; rename what should be read",
@@ -84,6 +86,9 @@ impl Lister<'_> {
                         return Ok(matches);
                     }
                     paths = matches.into_iter().map(|found| found.path).collect();
+                    for path in paths.extract_if(.., |path| self.rules.verdict(path) == Verdict::Skip) {
+                        self.skip(SkipReason::Filtered, &path);
+                    }
                 }
             }
         }

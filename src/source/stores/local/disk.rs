@@ -1,31 +1,32 @@
-//! The local disk, through `std::fs` on blocking threads.
-
-mod sandbox;
+//! Lists and reads local files.
 
 use std::fs::{self, DirEntry, File, Metadata, ReadDir};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use chrono::DateTime;
 use futures::{StreamExt, stream};
+use rustix::fs::{Mode, OFlags};
 use tokio::task::spawn_blocking;
 
-pub(super) use self::sandbox::Sandbox;
-use self::sandbox::{Resolved, is_missing};
-use super::backend::{ByteStream, Entry, FileStatus, Node, Pages, Source, changed, count_call, not_found};
-use super::location::{Origin, StoreKind, child};
+use super::sandbox::{Resolved, Sandbox, is_missing};
 use crate::model::{Code, Error, MIB, Result, quoted};
+use crate::source::location::{Origin, StoreKind, child, split_last};
+use crate::source::stores::backend::{
+    ByteStream, Entry, FileStatus, Node, Pages, Source, changed, count_call, is_unchanged, not_found,
+};
 
 /// Entries looked at between two chances to stop.
 const PAGE: usize = 1000;
 const CHUNK: u64 = MIB;
 
 #[derive(Clone)]
-pub(super) struct LocalDisk {
+pub(crate) struct LocalDisk {
     sandbox: Arc<Sandbox>,
 }
 
@@ -61,8 +62,41 @@ impl Source for LocalDisk {
 }
 
 impl LocalDisk {
-    pub(super) fn new(sandbox: Sandbox) -> Self {
+    pub(crate) fn new(sandbox: Sandbox) -> Self {
         Self { sandbox: Arc::new(sandbox) }
+    }
+
+    /// The part of this disk that is also inside `sandbox`.
+    pub(crate) fn narrowed(&self, sandbox: &Sandbox) -> Self {
+        Self::new(self.sandbox.intersection(sandbox))
+    }
+
+    /// Reads small ranges in one trip to a blocking thread, resolving a folder once for the files in it.
+    pub(crate) async fn read_many(&self, reads: Vec<(String, String, Range<u64>)>) -> Result<Vec<Bytes>> {
+        let disk = self.clone();
+        let read_all = move || {
+            let mut all = Vec::with_capacity(reads.len());
+            for neighbours in reads.chunk_by(|a, b| split_last(&a.0).0 == split_last(&b.0).0) {
+                let folder = disk.look(split_last(&neighbours[0].0).0).ok().flatten();
+                for (path, version, range) in neighbours {
+                    count_call(StoreKind::Local, "read");
+                    let real = folder.as_ref().map(|(folder, _)| folder.join(split_last(path).1));
+                    let quick = real.and_then(|real| read_plain_file(&real, version, range));
+                    all.push(quick.map_or_else(|| disk.read_whole(path, version, range), Ok)?);
+                }
+            }
+            Ok(all)
+        };
+        spawn_blocking(read_all).await?
+    }
+
+    fn read_whole(&self, path: &str, version: &str, range: &Range<u64>) -> Result<Bytes> {
+        let (mut reader, mut bytes) = (Some(self.open(path.into(), version.into(), range.clone())?), Vec::new());
+        while let Some((chunk, rest)) = reader.map(Reader::next_chunk).transpose()? {
+            bytes.extend_from_slice(&chunk);
+            reader = rest;
+        }
+        Ok(bytes.into())
     }
 
     /// Where `path` really is, and what is there.
@@ -77,7 +111,7 @@ impl LocalDisk {
             Resolved::Outside => Err(Error::new(
                 Code::PathNotAllowed,
                 format!(
-                    "{} leads through a symbolic link to outside the places that this server may read. Remove the link, or start the server with --allow for its target.",
+                    "{} leads through a symbolic link to outside the places that this job may read. Remove the link, or cover its target with --allow and with the token's `allow`, if it has one.",
                     named(path)
                 ),
             )),
@@ -179,7 +213,7 @@ impl Reader {
         let mut chunk = Vec::with_capacity(wanted as usize);
         let read = (&self.file).take(wanted).read_to_end(&mut chunk);
         let metadata = read.and_then(|_| self.file.metadata()).map_err(|error| failure(&self.path, &error))?;
-        if chunk.len() as u64 != wanted || version_of(&metadata) != self.version {
+        if chunk.len() as u64 != wanted || !is_unchanged(&self.version, &version_of(&metadata)) {
             return Err(changed(&Origin::local(), &self.path));
         }
         self.left -= wanted;
@@ -187,9 +221,20 @@ impl Reader {
     }
 }
 
+/// `None` for a link or for any fault, which the slower way then follows or names.
+fn read_plain_file(real: &Path, version: &str, range: &Range<u64>) -> Option<Bytes> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(real, flags, Mode::empty()).ok()?);
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    file.read_exact_at(&mut bytes, range.start).ok()?;
+    let metadata = file.metadata().ok()?;
+    (metadata.is_file() && is_unchanged(version, &version_of(&metadata))).then(|| bytes.into())
+}
+
 fn node_of(metadata: &Metadata) -> Node {
     if metadata.is_file() {
-        Node::File(FileStatus { length: metadata.len(), block_size: 0, version: version_of(metadata) })
+        let modified = DateTime::from_timestamp(metadata.mtime(), metadata.mtime_nsec() as u32).unwrap_or_default();
+        Node::File(FileStatus { length: metadata.len(), block_size: 0, version: version_of(metadata), modified })
     } else if metadata.is_dir() {
         Node::Directory
     } else {
@@ -214,6 +259,3 @@ fn failure(path: &str, error: &io::Error) -> Error {
     };
     Error::new(code, format!("{} cannot be read: {error}. {fix}.", named(path)))
 }
-
-#[cfg(test)]
-mod tests;

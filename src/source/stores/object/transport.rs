@@ -1,7 +1,7 @@
-//! Watches the HTTP exchanges of `object_store`, for what that crate does not pass on.
+//! Observes the HTTP exchanges of `object_store`, for what that crate does not pass on.
 //!
 //! It strips the `/` that tells a directory marker from an empty file, does not retry a listing that is cut
-//! short, and puts endpoints in its errors. Looking at each response here mends all three with no further request.
+//! short, and puts endpoints in its errors. Looking at each response here fixes all three with no further request.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,8 +15,8 @@ use object_store::client::{
 };
 use serde::Deserialize;
 
-use crate::source::backend::{count_call, root_cause};
 use crate::source::location::StoreKind;
+use crate::source::stores::backend::{count_call, root_cause};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operation {
@@ -71,18 +71,18 @@ impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         // A long read may take any time, as long as it never falls silent.
         let options = options.clone().with_timeout_disabled().with_read_timeout(self.timeout);
-        Ok(HttpClient::new(Watched { inner: ReqwestConnector::default().connect(&options)?, connector: *self }))
+        Ok(HttpClient::new(Observed { inner: ReqwestConnector::default().connect(&options)?, connector: *self }))
     }
 }
 
 #[derive(Debug)]
-struct Watched {
+struct Observed {
     inner: HttpClient,
     connector: Connector,
 }
 
 #[async_trait]
-impl HttpService for Watched {
+impl HttpService for Observed {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         // Requests for credentials carry none.
         let Some(exchange) = request.extensions().get::<Exchange>().cloned() else {
@@ -110,7 +110,7 @@ impl HttpService for Watched {
     }
 }
 
-impl Watched {
+impl Observed {
     async fn fetch(&self, request: HttpRequest, operation: Operation) -> Result<(HttpResponse, Seen), HttpError> {
         let response = self.inner.execute(request).await?;
         let status = response.status();

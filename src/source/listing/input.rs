@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use super::glob::{Segment, expand_braces};
-use super::location::{Origin, StoreKind};
 use crate::context::Limits;
 use crate::model::{Code, Error, Result, quoted};
+use crate::source::location::{Origin, StoreKind};
 
 const MAX_INPUT_BYTES: usize = 64 << 10;
 
 /// A path or a Hadoop glob.
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
-    pub(super) origin: Origin,
+    pub(crate) origin: Origin,
     /// The path as it was written, for messages.
     pub(super) text: String,
     pub(super) patterns: Vec<Pattern>,
@@ -56,6 +56,11 @@ impl Input {
     /// How many patterns count against the job's cap. A plain path counts for none.
     pub(crate) fn expansions(&self) -> u64 {
         if self.is_glob() { self.patterns.len() as u64 } else { 0 }
+    }
+
+    /// The paths up to the first wildcards. Nothing outside them can match.
+    pub(crate) fn bases(&self) -> impl Iterator<Item = &str> {
+        self.patterns.iter().map(|pattern| pattern.base.as_str())
     }
 
     pub(crate) fn is_local(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::model::{Code, Error, Result, quoted};
 const MAX_LINKS: usize = 40;
 
 #[derive(Debug, Default)]
-pub(in crate::source) struct Sandbox {
+pub(crate) struct Sandbox {
     /// The allowed folders, with their links resolved.
     roots: Vec<PathBuf>,
     /// The directories and links on the way to the roots. A path may pass through them, but not end there.
@@ -26,7 +26,7 @@ pub(super) enum Resolved {
 }
 
 impl Sandbox {
-    pub(in crate::source) fn around<'a>(folders: impl Iterator<Item = &'a str>) -> Result<Self> {
+    pub(crate) fn around<'a>(folders: impl Iterator<Item = &'a str>) -> Result<Self> {
         let mut sandbox = Self::default();
         for folder in folders {
             let note = |step: &Path| {
@@ -49,11 +49,18 @@ impl Sandbox {
     }
 
     /// A sandbox around everything.
-    pub(in crate::source) fn open() -> Self {
+    pub(crate) fn open() -> Self {
         Self { roots: vec!["/".into()], approaches: HashSet::new() }
     }
 
-    pub(in crate::source) fn roots(&self) -> &[PathBuf] {
+    /// A sandbox around what both hold.
+    pub(super) fn intersection(&self, other: &Self) -> Self {
+        let ours = self.roots.iter().filter(|root| other.holds(root));
+        let theirs = other.roots.iter().filter(|root| self.holds(root));
+        Self { roots: ours.chain(theirs).cloned().collect(), approaches: &self.approaches | &other.approaches }
+    }
+
+    pub(crate) fn roots(&self) -> &[PathBuf] {
         &self.roots
     }
 

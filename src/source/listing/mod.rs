@@ -1,0 +1,22 @@
+//! From inputs to files, by the engines' rules.
+//!
+//! `matching` turns an input into the paths that it names, `walk` lists the directories among them, `select` puts
+//! the files in order, and `gather` locates their blocks.
+
+mod gather;
+mod glob;
+mod input;
+mod lister;
+mod matching;
+mod select;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod walk;
+
+pub(super) use gather::gather;
+pub(super) use glob::NameGlob;
+pub(crate) use glob::escape_glob;
+pub(crate) use input::Input;
+pub(super) use lister::Lister;
+pub(super) use walk::Found;

@@ -1,0 +1,113 @@
+//! Lists the directories that an input names, several at a time.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+
+use super::input::Input;
+use super::lister::Lister;
+use super::matching::Match;
+use super::tree::{GrowingTree, Tree, sorted};
+use crate::model::{Code, Error, Result, SkipReason, Skipped, quoted};
+use crate::source::location::{Origin, child};
+use crate::source::prune::Verdict;
+use crate::source::rules::Subdirectories;
+use crate::source::stores::backend::{Entry, Node, Source, concurrently};
+
+/// Longer directories are sorted off the async threads.
+const SORTED_IN_PLACE: usize = 20_000;
+
+/// What one input names.
+pub(crate) struct Found<'a> {
+    pub(super) source: Arc<dyn Source>,
+    pub(super) origin: &'a Origin,
+    pub(super) matches: Vec<Match>,
+    pub(super) tree: Tree,
+    pub(super) skipped: Skipped,
+}
+
+/// One listed directory.
+#[derive(Default)]
+struct Branch {
+    tree: Tree,
+    /// The subdirectories still to list.
+    unlisted: Vec<String>,
+    skipped: Skipped,
+}
+
+impl<'a> Lister<'a> {
+    pub(crate) async fn find(self, input: &Input) -> Result<Found<'a>> {
+        let matches = self.matches(input).await?;
+        let mut level: Vec<_> =
+            matches.iter().filter(|found| found.node.is_directory()).map(|found| found.path.clone()).collect();
+        level.dedup();
+        let (mut tree, mut skipped) = (Tree::new(), Skipped::default());
+        while !level.is_empty() {
+            let each = std::mem::take(&mut level).into_iter().map(|directory| self.branch(directory));
+            let mut branches = concurrently(each, self.concurrency);
+            // Taken in order, so that the examples of skipped paths are the same on every run.
+            while let Some(branch) = branches.try_next().await? {
+                tree.extend(branch.tree);
+                level.extend(branch.unlisted);
+                skipped.merge(branch.skipped);
+            }
+        }
+        let mut all_skipped = self.skipped.into_inner().unwrap_or_default();
+        all_skipped.merge(skipped);
+        Ok(Found { source: self.source, origin: self.origin, matches, tree, skipped: all_skipped })
+    }
+
+    async fn branch(&self, directory: String) -> Result<Branch> {
+        let verdict = self.rules.verdict(&directory);
+        if verdict == Verdict::Skip {
+            return Ok(Branch::default());
+        }
+        let wants_all_below = self.rules.descends() && verdict == Verdict::Keep;
+        let whole_tree = wants_all_below.then(|| self.source.list_tree(&directory)).flatten();
+        let is_whole = whole_tree.is_some();
+        let mut growing = GrowingTree::new(&directory, is_whole);
+        let pages = whole_tree.unwrap_or_else(|| self.source.list(&directory, ""));
+        if !self.each_page(pages, |page| growing.add(page, self)).await? {
+            return Ok(Branch::default());
+        }
+        let GrowingTree { mut tree, hidden, .. } = growing;
+
+        let mut branch = Branch::default();
+        let mut hidden = Vec::from_iter(hidden);
+        hidden.sort_unstable();
+        for path in hidden {
+            branch.skipped.add(SkipReason::Hidden, self.origin.qualify(&path));
+        }
+        let store = self.origin.store.kind;
+        if tree.values().map(Vec::len).sum::<usize>() > SORTED_IN_PLACE {
+            tree = tokio::task::spawn_blocking(move || sorted(tree, store)).await?;
+        } else {
+            tree = sorted(tree, store);
+        }
+        let entries = tree.entry(directory.clone()).or_default();
+        if self.rules.descends() && !is_whole {
+            let subdirectories = entries.iter().filter(|entry| matches!(entry.node, Node::Directory));
+            branch.unlisted = subdirectories.map(|entry| child(&directory, &entry.name)).collect();
+        } else if self.rules.subdirectories == Subdirectories::DataFile {
+            let subdirectories = entries.iter_mut().filter(|entry| entry.node.is_directory());
+            let each = subdirectories.map(|entry| self.replace_with_data_file(&directory, entry));
+            concurrently(each, self.concurrency).try_collect::<()>().await?;
+        }
+        Ok(Branch { tree, ..branch })
+    }
+
+    async fn replace_with_data_file(&self, directory: &str, entry: &mut Entry) -> Result<()> {
+        let name = child(&entry.name, "data");
+        let Some(node @ Node::File(_)) = self.stat(&child(directory, &name)).await? else {
+            let detail = format!(
+                "{} is a directory with no `data` file, which SequenceFileInputFormat would read in its place. {SUBDIRECTORY_FLAGS}",
+                quoted(&self.origin.qualify(&child(directory, &entry.name)))
+            );
+            return Err(Error::new(Code::InputIsDirectory, detail));
+        };
+        *entry = Entry { name, node };
+        Ok(())
+    }
+}
+
+pub(super) const SUBDIRECTORY_FLAGS: &str = "Set mapreduce.input.fileinputformat.input.dir.recursive to true (-r on the command line) to read what it holds, or mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs to leave it out.";

@@ -1,0 +1,124 @@
+//! The rows of a saved listing, and the files that they come to.
+
+use super::row::{Row, RowKind};
+use crate::context::Limits;
+use crate::model::{FileInfo, Result, SkipReason, Tally, Warning, WarningCode};
+use crate::source::blocks::{corrupt_warning, push_located};
+use crate::source::rules::{ListRules, Listed, layout_of};
+
+pub(super) struct Table<'a> {
+    pub(super) rows: Vec<Row<'a>>,
+    files: u64,
+    /// How many rows the tool says that it printed.
+    stated_rows: u64,
+    limits: &'a Limits,
+    /// Whether the tool ran without its recursive flag.
+    pub(super) one_level: bool,
+    pub(super) warnings: Vec<Warning>,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn new(limits: &'a Limits) -> Self {
+        Self { rows: Vec::new(), files: 0, stated_rows: 0, limits, one_level: false, warnings: Vec::new() }
+    }
+
+    pub(super) fn push(&mut self, row: Row<'a>) -> Result<()> {
+        self.files += u64::from(row.kind == RowKind::File);
+        self.rows.push(row);
+        self.limits.check_files(self.files)
+    }
+
+    pub(super) fn expect_rows(&mut self, count: &str) {
+        self.stated_rows = self.stated_rows.saturating_add(count.parse().unwrap_or(u64::MAX));
+    }
+
+    pub(super) fn into_listed(mut self, rules: &ListRules) -> Result<Listed> {
+        self.settle_trailing_spaces();
+        let (stated, found) = (self.stated_rows, self.rows.len() as u64);
+        if stated > found {
+            let message = format!(
+                "The listing says that it has {stated} rows, but it has {found}, so files may be missing. Save it again, or remove that count if rows were left out on purpose."
+            );
+            self.warnings.push(Warning::new(WarningCode::RowsMissing, message));
+        }
+        let root = self.root_length();
+        let mut listed = Listed { warnings: self.warnings, ..Listed::default() };
+        let [mut rounded, mut unlisted, mut corrupt] = <[Tally; 3]>::default();
+        for row in &self.rows {
+            let below_root = row.path.get(root..).unwrap_or_default();
+            let hidden = below_root.split('/').any(|name| !matches!(name, "." | "..") && rules.engine.hides(name));
+            match row.kind {
+                RowKind::File if hidden => listed.skipped.add(SkipReason::Hidden, &row.path),
+                RowKind::File => {
+                    if row.size.rounded {
+                        rounded.add(&row.path);
+                    }
+                    if row.blocks.iter().any(|block| block.corrupt) {
+                        corrupt.add(&row.path);
+                    }
+                    add_file(&mut listed, row, rules)?;
+                }
+                RowKind::Directory if self.one_level && !hidden => {
+                    unlisted.add(&row.path);
+                    listed.skipped.add(SkipReason::Subdirectory, &row.path);
+                }
+                RowKind::Directory | RowKind::Root => {}
+            }
+        }
+        let warnings = [
+            Warning::about(
+                WarningCode::RoundedSizes,
+                &rounded,
+                "The listing's sizes are rounded, so ranges will stop short of the files' ends or run past them",
+                "Save it again with sizes in bytes, without -h or --human-readable",
+            ),
+            Warning::about(
+                WarningCode::SubdirectoriesSkipped,
+                &unlisted,
+                "The listing names directories but not what they hold",
+                "Save it again with -R or --recursive to plan their files",
+            ),
+            corrupt_warning(&corrupt),
+        ];
+        listed.warnings.extend(warnings.into_iter().flatten());
+        Ok(listed)
+    }
+
+    /// Spaces after every row are a terminal's padding. After only some, they may be part of the names.
+    fn settle_trailing_spaces(&mut self) {
+        let mut spaced = Tally::default();
+        self.rows.iter().filter(|row| row.path.ends_with([' ', '\t'])).for_each(|row| spaced.add(&row.path));
+        if spaced.count == self.rows.len() as u64 {
+            for row in &mut self.rows {
+                row.path = row.path.trim_end_matches([' ', '\t']).to_owned().into();
+            }
+            return;
+        }
+        let found = "Paths end in spaces, which were kept as part of their names";
+        self.warnings.extend(Warning::about(
+            WarningCode::TrailingSpaces,
+            &spaced,
+            found,
+            "If they are padding, remove them",
+        ));
+    }
+
+    /// The length of the deepest directory that holds every row, with its last `/`.
+    fn root_length(&self) -> usize {
+        let Some(first) = self.rows.first().map(Row::holder) else { return 0 };
+        let shared = |row: &Row| first.bytes().zip(row.holder().bytes()).take_while(|(a, b)| a == b).count();
+        let shared = self.rows.iter().map(shared).min().unwrap_or(0);
+        memchr::memrchr(b'/', &first.as_bytes()[..shared]).map_or(0, |slash| slash + 1)
+    }
+}
+
+fn add_file(listed: &mut Listed, row: &Row, rules: &ListRules) -> Result<()> {
+    let info = FileInfo {
+        path: &row.path,
+        length: row.size.bytes,
+        block_size: rules.block_sizes.of(row.store, row.block_size),
+        layout: layout_of(row.store),
+        ..FileInfo::default()
+    };
+    if row.blocks.is_empty() { listed.files.push(info) } else { push_located(&mut listed.files, info, &row.blocks) }
+}

@@ -1,0 +1,7 @@
+//! The local disk, through `std::fs` on blocking threads.
+
+mod disk;
+mod sandbox;
+
+pub(crate) use disk::LocalDisk;
+pub(crate) use sandbox::Sandbox;

@@ -1,0 +1,10 @@
+//! The stores, each behind [`backend::Source`].
+
+pub(super) mod backend;
+mod local;
+mod object;
+mod webhdfs;
+
+pub(super) use local::{LocalDisk, Sandbox};
+pub(super) use object::{FOLDER_SUFFIX, ObjectStore};
+pub(super) use webhdfs::WebHdfs;

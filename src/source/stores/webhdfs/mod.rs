@@ -1,0 +1,7 @@
+//! HDFS, over WebHDFS.
+
+mod client;
+mod store;
+mod wire;
+
+pub(crate) use store::WebHdfs;
