@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 
-use super::{Failure, Outcome};
+use super::failure::{Failure, Outcome};
 use crate::jobs::Status;
 use crate::model::{Error, Problem};
 
@@ -64,10 +64,10 @@ impl Client {
                 .ok_or_else(|| "The token cannot be sent in a header. Check it.".to_owned())?
                 .send()
                 .await;
-            let is_passing = sent.as_ref().map_or(self.has_answered, |response| {
+            let is_transient = sent.as_ref().map_or(self.has_answered, |response| {
                 matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
             });
-            if !is_passing || retries == RETRIES {
+            if !is_transient || retries == RETRIES {
                 let response = sent.map_err(|cause| self.unreachable(&cause))?;
                 self.has_answered = true;
                 return if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) };

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::Outcome;
+use super::failure::Outcome;
 use super::output::{OutputFormat, warning_line};
 use crate::advice::{self, Explanation, setting_value};
 use crate::model::{Plan, counted, human_size, printable};

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::Outcome;
+use super::failure::Outcome;
 use super::records::RecordArgs;
 use crate::conf::{Key, SiteFiles, keys};
 use crate::context::Limits;

@@ -2,6 +2,7 @@
 
 mod client;
 mod explain;
+mod failure;
 mod job;
 mod output;
 mod plan;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::model::Error;
+use self::failure::Failure;
 
 /// Plans how a batch job's input is cut into tasks, exactly as Hadoop and Spark do.
 #[derive(Parser)]
@@ -37,31 +38,6 @@ enum Command {
     /// Find the settings that give --tasks N, with no server
     Tune(tune::Args),
 }
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    /// The message names the cause and the fix.
-    #[error("{0}")]
-    Message(String),
-    #[error("The output could not be written: {0}. Check where it goes.")]
-    Output(#[from] io::Error),
-}
-
-impl From<String> for Failure {
-    fn from(message: String) -> Self {
-        Self::Message(message)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(Error { code, detail, field }: Error) -> Self {
-        let code = serde_json::json!(code);
-        let place = field.map(|field| format!(" at {field}")).unwrap_or_default();
-        Self::Message(format!("{detail} [{}{place}]", code.as_str().unwrap_or_default()))
-    }
-}
-
-type Outcome<T = ()> = Result<T, Failure>;
 
 /// Exits with 0 on success, 1 if the job or the command failed, and 2 for wrong arguments.
 pub(crate) fn run() -> ExitCode {

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::explain::{self, AdviceArgs};
+use super::failure::Outcome;
 use super::job::JobArgs;
 use super::output::{OutputArgs, OutputFormat};
-use super::{Outcome, table};
+use super::table;
 use crate::context::{JobContext, Limits};
 use crate::manifest::{self, StagingFile};
 use crate::model::{Plan, Result};

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use super::Outcome;
+use super::failure::Outcome;
 use super::plan::Setup;
 use crate::http::{self, HttpSettings};
 use crate::jobs::{JobSettings, Jobs};

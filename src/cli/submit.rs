@@ -8,9 +8,10 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::client::{Client, ServerArgs};
+use super::failure::Outcome;
 use super::job::JobArgs;
 use super::output::{OutputArgs, OutputFormat, note};
-use super::{Outcome, table};
+use super::table;
 use crate::context::{Counters, Phase};
 use crate::jobs::Status;
 use crate::model::{Error, human_size};

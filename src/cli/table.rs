@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::Outcome;
+use super::failure::Outcome;
 use super::output::warning_line;
 use crate::manifest::{Manifest, SplitEntry};
 use crate::model::{Summary, counted, human_size, printable};

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use super::Outcome;
+use super::failure::Outcome;
 use super::job::JobArgs;
 use super::output::warning_line;
 use super::plan::Setup;

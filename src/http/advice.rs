@@ -9,7 +9,7 @@ use axum::response::{Html, IntoResponse, Response};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::App;
+use super::app::App;
 use super::extract::Path;
 use super::jobs::JobPath;
 use super::signed::Signature;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use super::App;
+use super::app::App;
 use super::problem::PROBLEM_JSON;
 use crate::model::Problem;
 

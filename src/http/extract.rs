@@ -4,7 +4,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
-use super::App;
+use super::app::App;
 use crate::model::{Code, Error, Result};
 
 pub(super) struct Path<T>(pub(super) T);

@@ -8,7 +8,8 @@ use axum::http::uri::Authority;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{Server, signed};
+use super::app::Server;
+use super::signed;
 use crate::model::{Code, Error, Result};
 
 pub(super) fn admit(server: &Server, request: &Request) -> Result<()> {

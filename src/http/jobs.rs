@@ -15,9 +15,10 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::app::{App, Server};
 use super::extract::{Path, Query};
+use super::signed;
 use super::upload::Upload;
-use super::{App, Server, signed};
 use crate::jobs::{self, Status};
 use crate::model::{Code, Error, Result};
 use crate::spec::JobSpec;

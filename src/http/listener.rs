@@ -14,7 +14,10 @@ use tokio::time::timeout;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::task::TaskTracker;
 
-use super::{App, HttpSettings, Server, operations, router};
+use super::app::{App, Server};
+use super::operations;
+use super::router::router;
+use super::settings::HttpSettings;
 use crate::jobs::Jobs;
 
 /// A burst of workers must not be turned away by the kernel.

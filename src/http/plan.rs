@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::App;
+use super::app::App;
 use super::extract::Query;
 use super::splits::{ManifestQuery, manifest_response};
 use super::upload::Upload;

@@ -10,9 +10,10 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::app::{App, Server};
 use super::extract::{Path, Query};
 use super::jobs::JobPath;
-use super::{App, Server, stream};
+use super::stream;
 use crate::content;
 use crate::jobs::HeldPlan;
 use crate::manifest::{self, Format, Manifest, Page, SplitEntry, StagingFile};

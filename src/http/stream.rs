@@ -6,7 +6,7 @@ use axum::body::Body;
 use futures::{StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Server;
+use super::app::Server;
 use crate::manifest::{CHUNK_BYTES, Chunks};
 use crate::model::{Code, Error, Result};
 use crate::source::ByteStream;

@@ -10,7 +10,8 @@ use bytes::Bytes;
 use futures::StreamExt;
 use tokio::time::{Instant, timeout_at};
 
-use super::App;
+use super::app::App;
+use super::gzip;
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, human_size};
 use crate::pipeline::{MEMORY_PER_SPEC_BYTE, SpecParser};
@@ -64,9 +65,7 @@ impl Upload {
             Error::new(Code::RequestTimeout, "The body arrived too slowly. Send it again, or raise --io-timeout.")
         })?;
         let Some(frame) = next else { return Ok(None) };
-        let frame = frame.map_err(|cause| {
-            Error::new(Code::InvalidRequest, format!("The body broke off: {cause}. Send it again."))
-        })?;
+        let frame = frame.map_err(|cause| gzip::read_failure(&cause))?;
         self.received += frame.len() as u64;
         check_size(self.received, self.limit)?;
         // Memory is charged as bytes arrive, so a slow sender cannot hold what it only declared.
@@ -94,7 +93,7 @@ impl FromRequest<App> for Upload {
         if request.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
             return Err(Error::new(
                 Code::InvalidRequest,
-                "The body has a Content-Encoding, and only plain JSON is read. Send it uncompressed.",
+                "The body has a Content-Encoding other than gzip. Send it as gzip, or uncompressed.",
             ));
         }
         let declared: u64 =

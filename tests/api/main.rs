@@ -8,6 +8,7 @@ mod cli;
 mod docs;
 mod faults;
 mod faulty_store;
+mod http;
 mod jobs;
 mod listings;
 mod load;
