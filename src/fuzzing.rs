@@ -4,11 +4,11 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::context::{JobContext, Limits};
-use crate::jobs::encoding;
 use crate::manifest::{self, Format, Page, StagingFile};
 use crate::model::{MAX_SIZE, Order, Plan, human_size, parse_size};
 use crate::source::{Input, Storage, StorageConfig, escape_glob};
 use crate::spec::Spec;
+use crate::store::encoding;
 
 const LIMITS: Limits = Limits { max_ranges: 2000, max_glob_expansions: 100, ..Limits::DEFAULT };
 
@@ -44,7 +44,7 @@ pub fn spec(text: &str) {
         && let Ok(plan) =
             RUNTIME.block_on(crate::pipeline::run(spec, &storage, &Arc::new(JobContext::new(LIMITS, None))))
     {
-        serve(encoding::decode(&encoding::encode(&plan).unwrap()).unwrap());
+        serve(encoding::decode(&encoding::encode(&plan)).unwrap());
     }
 }
 

@@ -39,6 +39,7 @@ mod pipeline;
 mod planner;
 mod source;
 mod spec;
+mod store;
 
 /// Runs the `splitplan` command line with this process's arguments.
 #[must_use]

@@ -2,7 +2,6 @@
 //!
 //! Each unfinished job is a task that waits for a turn in its lane. Finished jobs live in the store.
 
-pub(crate) mod encoding;
 mod lanes;
 mod live;
 mod plans;

@@ -6,10 +6,10 @@ use moka::future::Cache;
 use moka::policy::EvictionPolicy;
 use uuid::Uuid;
 
-use super::encoding;
 use super::store::{Kind, Store};
 use crate::context::MemoryBudget;
 use crate::model::{Code, Error, Plan, Result};
+use crate::store::encoding;
 
 /// The stored bytes and the plan decoded from them, at their peak.
 const MEMORY_PER_STORED_BYTE: u64 = 4;
@@ -71,6 +71,7 @@ impl Plans {
             let plan = encoding::decode(&bytes).map_err(|fault| {
                 Error::new(Code::Internal, format!("The stored plan of job {id} cannot be read: {fault}. Restore the data folder from a backup, or submit the job again."))
             })?;
+            plan.splits.build_indexes();
             metrics::counter!("splitplan_plans_decoded_total").increment(1);
             memory.shrink_to(plan.heap_bytes() as u64);
             Ok(HeldPlan { plan: Arc::new(plan), memory: Arc::new(memory) })

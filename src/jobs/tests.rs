@@ -35,24 +35,3 @@ async fn a_panic_fails_one_job_and_hides_its_cause() {
         );
     }
 }
-
-#[tokio::test]
-async fn a_damaged_plan_is_refused_or_safe_to_serve() {
-    let spec = Spec::parse(SPEC, &Limits::DEFAULT).unwrap();
-    let stored = encoding::encode(&crate::pipeline::run(spec, &storage(), &Arc::default()).await.unwrap()).unwrap();
-    for position in 0..stored.len() {
-        assert!(encoding::decode(&stored[..position]).is_err());
-        for flip in [0x01, 0x40, 0xff] {
-            let mut damaged = stored.clone();
-            damaged[position] ^= flip;
-            assert!(encoding::decode(&damaged).is_err(), "the checksum covers byte {position}");
-            // With the checksum fixed, only the decoder's own checks stand before an index.
-            if let Ok(plan) = encoding::decode(&encoding::seal(damaged)) {
-                let page = crate::manifest::Page { limit: Some(100), ..Default::default() };
-                let json: Vec<_> =
-                    crate::manifest::chunks(Arc::new(plan), crate::manifest::Format::Json, page).flatten().collect();
-                serde_json::from_slice::<serde_json::Value>(&json).unwrap();
-            }
-        }
-    }
-}

@@ -8,13 +8,14 @@ use bytes::Bytes;
 use futures::FutureExt;
 use uuid::Uuid;
 
+use super::Jobs;
 use super::live::Live;
 use super::status::{Outcome, State, now};
 use super::store::{Kind, Unfinished, Write};
-use super::{Jobs, encoding};
 use crate::context::{Phase, compute};
 use crate::model::{Code, Error, Result};
 use crate::pipeline::{self, MEMORY_PER_SPEC_BYTE};
+use crate::store::encoding;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long a finished plan waits for disk space before its job fails.
@@ -79,7 +80,7 @@ impl Jobs {
             warnings: Some(plan.warnings.clone()),
             error: None,
         };
-        let encoded = compute(is_trivial, &context, move |_| encoding::encode(&plan)).await?;
+        let encoded = compute(is_trivial, &context, move |_| Ok(encoding::encode(&plan))).await?;
         Ok((outcome, encoded.into()))
     }
 

@@ -1,11 +1,9 @@
 //! Where a file's bytes lie, as `FileSystem.getFileBlockLocations` reports it.
 
-use serde::{Deserialize, Serialize};
-
 use super::{File, NameId, Span};
 
 /// How a file is divided into blocks. Only `Listed` costs memory for each block.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Layout {
     /// Blocks of the file's block size, on no host.
     #[default]
@@ -19,7 +17,7 @@ pub(crate) enum Layout {
 }
 
 /// One copy of a block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Replica {
     pub(crate) host: NameId,
     pub(crate) rack: NameId,
@@ -30,20 +28,20 @@ pub(crate) struct Replica {
 const ON_LOCALHOST: &[Replica] =
     &[Replica { host: NameId::LOCALHOST, rack: NameId::DEFAULT_RACK, node: NameId::LOCALHOST }];
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct StoredBlock {
-    pub(super) offset: u64,
-    pub(super) length: u64,
-    pub(super) replicas: Span,
-    pub(super) cached: Span,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BlockEntry {
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+    pub(crate) replicas: Span,
+    pub(crate) cached: Span,
 }
 
 /// The listed blocks of all files.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct BlockTable {
-    pub(super) blocks: Vec<StoredBlock>,
-    pub(super) replicas: Vec<Replica>,
-    pub(super) cached: Vec<NameId>,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BlockTable {
+    pub(crate) blocks: Vec<BlockEntry>,
+    pub(crate) replicas: Vec<Replica>,
+    pub(crate) cached: Vec<NameId>,
 }
 
 impl BlockTable {
@@ -51,7 +49,7 @@ impl BlockTable {
     pub(super) fn append(&mut self, later: &Self, names: &[NameId]) {
         let (replicas_before, cached_before) = (self.replicas.len(), self.cached.len());
         let renamed = |name: NameId| names[name.index()];
-        self.blocks.extend(later.blocks.iter().map(|block| StoredBlock {
+        self.blocks.extend(later.blocks.iter().map(|block| BlockEntry {
             replicas: block.replicas.shifted(replicas_before),
             cached: block.cached.shifted(cached_before),
             ..*block

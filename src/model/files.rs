@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::blocks::{BlockTable, StoredBlock};
+use super::blocks::{BlockEntry, BlockTable};
 use super::charge::Charge;
 use super::{Blocks, Code, Error, Layout, MAX_SIZE, NameId, Names, Replica, Result, Span, quoted};
 
@@ -24,10 +24,10 @@ pub(crate) enum WholeReason {
     CompressedRecords,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct File {
-    path: Span,
-    version: Span,
+    pub(crate) path: Span,
+    pub(crate) version: Span,
     pub(crate) length: u64,
     /// Above 0 once [`FileSet::default_block_size`] has run.
     pub(crate) block_size: u64,
@@ -68,14 +68,13 @@ pub(crate) struct ReplicaInfo<'a> {
 }
 
 /// Files in listing order. Their lengths add up to at most 2^63-1.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct FileSet {
     text: String,
     files: Vec<File>,
     table: BlockTable,
     names: Names,
     bytes: u64,
-    #[serde(skip)]
     charge: Charge,
 }
 
@@ -174,7 +173,7 @@ impl FileSet {
             let replicas =
                 Span::append(&mut self.table.replicas, replicas.into_iter().map(|replica| replica.intern(names)));
             let cached = Span::append(&mut self.table.cached, cached.into_iter().map(|host| names.intern(host)));
-            self.table.blocks.push(StoredBlock { offset, length, replicas, cached });
+            self.table.blocks.push(BlockEntry { offset, length, replicas, cached });
         }
         if end != info.length {
             return Err(untiled("blocks".into(), format!("they cover {end} of its {} bytes", info.length)));
@@ -244,12 +243,27 @@ impl FileSet {
             + size_of_val(&**cached)
     }
 
-    /// Whether the invariants hold, for a set that was decoded rather than built.
-    pub(super) fn is_sound(&self) -> bool {
+    /// The text of all paths and versions, the files, and their blocks.
+    pub(crate) fn parts(&self) -> (&str, &[File], &BlockTable) {
+        (&self.text, &self.files, &self.table)
+    }
+
+    /// The set that had these parts, unless they break its invariants.
+    pub(crate) fn from_parts(
+        text: String,
+        files: Vec<File>,
+        table: BlockTable,
+        names: Names,
+        bytes: u64,
+    ) -> Option<Self> {
+        Some(Self { text, files, table, names, bytes, charge: Charge::default() }).filter(Self::is_sound)
+    }
+
+    fn is_sound(&self) -> bool {
         let BlockTable { blocks, replicas, cached } = &self.table;
         let known = |name: &NameId| name.index() < self.names.len();
         let tiles = |span: Span, length: u64| {
-            let next = |end: u64, block: &StoredBlock| {
+            let next = |end: u64, block: &BlockEntry| {
                 end.checked_add(block.length).filter(|_| block.offset == end && (block.length > 0 || length == 0))
             };
             span.fits(blocks) && span.of(blocks).iter().try_fold(0, next) == Some(length)

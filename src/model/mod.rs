@@ -1,5 +1,6 @@
 //! The values that every other module passes around. Nothing here does I/O.
 
+mod blob;
 mod blocks;
 mod charge;
 mod decisions;
@@ -15,7 +16,8 @@ mod splits;
 mod text;
 mod warnings;
 
-pub(crate) use blocks::{Block, Blocks, Layout, Replica};
+pub(crate) use blob::Blob;
+pub(crate) use blocks::{Block, BlockEntry, BlockTable, Blocks, Layout, Replica};
 pub(crate) use charge::{METER, Meter};
 pub(crate) use decisions::{DecidedBy, Decision, Setting, SettingOrigin};
 pub(crate) use error::{Code, Error, Problem, Result};
@@ -26,6 +28,6 @@ pub(crate) use planners::{PlannerKind, each_planner};
 pub(crate) use size::{MAX_SIZE, MIB, human_size, parse_size};
 pub(crate) use skipped::{SkipReason, Skipped, Tally};
 pub(crate) use span::Span;
-pub(crate) use splits::{Order, Range, Run, Split, Splits, SplitsBuilder};
+pub(crate) use splits::{Order, Range, Run, RunEntry, Split, Splits, SplitsBuilder};
 pub(crate) use text::{counted, decode_text, nearest, printable, quoted};
 pub(crate) use warnings::{Warning, WarningCode};

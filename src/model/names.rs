@@ -1,8 +1,7 @@
 use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
 
 /// A host or rack name in [`Names`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct NameId(u32);
 
 impl NameId {
@@ -16,8 +15,20 @@ impl NameId {
     }
 }
 
+impl From<u32> for NameId {
+    fn from(index: u32) -> Self {
+        Self(index)
+    }
+}
+
+impl From<NameId> for u32 {
+    fn from(id: NameId) -> Self {
+        id.0
+    }
+}
+
 /// Each host and rack name, held once.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Names(IndexSet<Box<str>, foldhash::fast::RandomState>);
 
 impl Default for Names {
@@ -27,6 +38,11 @@ impl Default for Names {
 }
 
 impl Names {
+    /// The names that [`Self::iter`] gave.
+    pub(crate) fn from_list(names: Vec<&str>) -> Self {
+        Self(names.into_iter().map(Box::from).collect())
+    }
+
     pub(crate) fn intern(&mut self, name: &str) -> NameId {
         self.find(name).unwrap_or_else(|| NameId(self.0.insert_full(name.into()).0 as u32))
     }

@@ -1,14 +1,15 @@
 //! A finished plan: all that is needed to serve it again, unchanged.
 //!
-//! Plans are stored field by field in declaration order, so a change to any type that [`Plan`]
-//! holds is a new storage format; see `jobs::encoding`.
+//! A new field is stored by a new section; see `store::encoding`.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Code, Decision, Error, FileId, FileSet, PlannerKind, Result, Setting, Skipped, Split, Splits, Warning};
+use super::{
+    Blob, Code, Decision, Error, FileId, FileSet, PlannerKind, Result, Setting, Skipped, Split, Splits, Warning,
+};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) name: Option<String>,
     pub(crate) planner: PlannerKind,
@@ -22,6 +23,7 @@ pub(crate) struct Plan {
     pub(crate) decisions: Vec<Decision>,
     pub(crate) settings: Vec<Setting>,
     pub(crate) skipped: Skipped,
+    pub(crate) blob: Blob,
 }
 
 /// A plan's totals.
@@ -37,21 +39,21 @@ pub(crate) struct Summary {
     pub(crate) aligned: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Alignment {
     pub(crate) header: bool,
     /// One for each file of the plan.
     pub(crate) files: Vec<AlignedFile>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct AlignedFile {
     pub(crate) header_length: u64,
     pub(crate) compressed: bool,
 }
 
 /// What Hadoop's staging files need beyond the splits.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Staging {
     pub(crate) split_class: SplitClass,
     /// `mapreduce.job.max.split.locations`.
@@ -61,7 +63,7 @@ pub(crate) struct Staging {
 }
 
 /// The Java class that holds a split.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SplitClass {
     File,
     OldFile,
@@ -95,13 +97,6 @@ impl Plan {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.files.heap_bytes() + self.splits.heap_bytes()
-    }
-
-    /// Whether every index and size is in bounds, for a plan that was decoded rather than built.
-    pub(crate) fn is_sound(&self) -> bool {
-        self.files.is_sound()
-            && self.splits.is_sound(&self.files)
-            && self.alignment.as_ref().is_none_or(|alignment| alignment.files.len() == self.files.len())
+        self.files.heap_bytes() + self.splits.heap_bytes() + self.blob.heap_bytes()
     }
 }

@@ -48,7 +48,7 @@ pub(crate) enum SkipReason {
 }
 
 /// The paths that are in no split, by reason.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Skipped(pub(crate) BTreeMap<SkipReason, Tally>);
 
 impl Skipped {

@@ -1,7 +1,5 @@
-use serde::{Deserialize, Serialize};
-
 /// A stretch of a shared vector or string, so that a million small lists are one allocation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Span {
     start: u32,
     len: u32,
@@ -41,5 +39,17 @@ impl Span {
 
     pub(crate) fn fits<T>(self, arena: &[T]) -> bool {
         self.range().end <= arena.len()
+    }
+}
+
+impl From<(u32, u32)> for Span {
+    fn from((start, len): (u32, u32)) -> Self {
+        Self { start, len }
+    }
+}
+
+impl From<Span> for (u32, u32) {
+    fn from(span: Span) -> Self {
+        (span.start, span.len)
     }
 }

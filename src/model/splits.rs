@@ -21,7 +21,7 @@ use super::{Block, FileId, FileSet, MAX_SIZE, NameId, Span};
 
 const PREFETCHED_RUNS: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Range {
     pub(crate) file: FileId,
     pub(crate) start: u64,
@@ -43,13 +43,13 @@ pub(crate) enum Order {
     Planned,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct StoredRun {
-    count: u64,
-    length: u64,
-    ranges: Span,
-    hosts: Span,
-    cached: Span,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunEntry {
+    pub(crate) count: u64,
+    pub(crate) length: u64,
+    pub(crate) ranges: Span,
+    pub(crate) hosts: Span,
+    pub(crate) cached: Span,
 }
 
 /// `count` splits with consecutive task numbers. Above count 1 it has exactly one range.
@@ -114,12 +114,11 @@ impl<'a> Split<'a> {
 }
 
 /// Collects splits in the order that a planner makes them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct SplitsBuilder {
-    runs: Vec<StoredRun>,
+    runs: Vec<RunEntry>,
     ranges: Vec<Range>,
     hosts: Vec<NameId>,
-    #[serde(skip)]
     charge: Charge,
 }
 
@@ -137,24 +136,24 @@ impl SplitsBuilder {
     pub(crate) fn push_run(&mut self, first: Range, count: u64, block: &Block) {
         let (hosts, cached) = (self.hosts(block.hosts()), self.hosts(block.cached.iter().copied()));
         let ranges = Span::append(&mut self.ranges, [first]);
-        self.add(StoredRun { count, length: first.length, ranges, hosts, cached });
+        self.add(RunEntry { count, length: first.length, ranges, hosts, cached });
     }
 
     /// Adds one split. `hosts` and `cached` come from [`Self::hosts`].
     pub(crate) fn push(&mut self, ranges: impl IntoIterator<Item = Range>, hosts: Span, cached: Span) {
         let ranges = Span::append(&mut self.ranges, ranges);
         let length = ranges.of(&self.ranges).iter().map(|range| range.length).sum();
-        self.add(StoredRun { count: 1, length, ranges, hosts, cached });
+        self.add(RunEntry { count: 1, length, ranges, hosts, cached });
     }
 
-    fn add(&mut self, run: StoredRun) {
+    fn add(&mut self, run: RunEntry) {
         self.runs.push(run);
         // A refusal stops the job at its next check.
         let _ = self.charge.cover(self.heap_bytes());
     }
 
     fn heap_bytes(&self) -> usize {
-        let indexes = self.runs.len() * (size_of::<u32>() + size_of::<u64>());
+        let indexes = self.runs.len() * (size_of::<u32>() + 3 * size_of::<u64>());
         size_of_val(&*self.runs) + size_of_val(&*self.ranges) + size_of_val(&*self.hosts) + indexes
     }
 
@@ -183,15 +182,13 @@ impl SplitsBuilder {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Splits {
     planned: SplitsBuilder,
     /// Positions in `planned.runs`, in task order.
     by_task: Vec<u32>,
     count: u64,
-    #[serde(skip)]
     task_totals: OnceLock<Vec<u64>>,
-    #[serde(skip)]
     planned_index: OnceLock<PlannedIndex>,
 }
 
@@ -298,14 +295,36 @@ impl Splits {
         self.planned.heap_bytes()
     }
 
-    /// Whether the invariants hold, for splits that were decoded rather than built.
-    pub(super) fn is_sound(&self, files: &FileSet) -> bool {
+    /// The runs as planned, their ranges and hosts, and the runs' positions in task order.
+    pub(crate) fn parts(&self) -> (&[RunEntry], &[Range], &[NameId], &[u32]) {
+        (&self.planned.runs, &self.planned.ranges, &self.planned.hosts, &self.by_task)
+    }
+
+    /// The splits of `files` that had these parts, unless they break the invariants.
+    pub(crate) fn from_parts(
+        runs: Vec<RunEntry>,
+        ranges: Vec<Range>,
+        hosts: Vec<NameId>,
+        by_task: Vec<u32>,
+        count: u64,
+        files: &FileSet,
+    ) -> Option<Self> {
+        let planned = SplitsBuilder { runs, ranges, hosts, charge: Charge::default() };
+        Some(Self { planned, by_task, count, ..Self::default() }).filter(|splits| splits.is_sound(files))
+    }
+
+    /// Builds what [`Self::runs`] would otherwise build on first use, which can be on an async thread.
+    pub(crate) fn build_indexes(&self) {
+        self.planned_index();
+    }
+
+    fn is_sound(&self, files: &FileSet) -> bool {
         let SplitsBuilder { runs, ranges, hosts, .. } = &self.planned;
         let in_file = |range: &Range, count: u64| {
             let end = range.length.checked_mul(count).and_then(|bytes| bytes.checked_add(range.start));
             (range.file as usize) < files.len() && end.is_some_and(|end| end <= files.get(range.file).length)
         };
-        let run_is_sound = |run: &StoredRun| {
+        let run_is_sound = |run: &RunEntry| {
             run.hosts.fits(hosts)
                 && run.cached.fits(hosts)
                 && run.ranges.fits(ranges)
@@ -315,7 +334,7 @@ impl Splits {
                 && run.ranges.of(ranges).iter().map(|range| u128::from(range.length)).sum::<u128>()
                     == u128::from(run.length)
         };
-        let total = |of: fn(&StoredRun) -> u64| runs.iter().map(|run| u128::from(of(run))).sum::<u128>();
+        let total = |of: fn(&RunEntry) -> u64| runs.iter().map(|run| u128::from(of(run))).sum::<u128>();
         let mut seen = vec![false; runs.len()];
         hosts.iter().all(|host| host.index() < files.names().len())
             && runs.iter().all(run_is_sound)

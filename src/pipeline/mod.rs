@@ -90,12 +90,11 @@ fn assemble(job: &Job, listed: Listed, planned: Planned) -> Plan {
         planner: job.kind(),
         files,
         splits: planned.splits,
-        alignment: None,
-        staging: None,
         warnings,
         decisions: planned.decisions,
         settings: job.settings(),
         skipped,
+        ..Plan::default()
     }
 }
 

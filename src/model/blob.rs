@@ -1,0 +1,76 @@
+//! Bytes that belong to a plan but are too many to load with it, such as heads and tails.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::error::{Error, Result};
+
+/// A stretch of a [`Blob`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Extent {
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+}
+
+impl Extent {
+    pub(crate) fn end(self) -> u64 {
+        self.offset.saturating_add(self.length)
+    }
+}
+
+/// Where the blob of a stored plan is.
+#[async_trait::async_trait]
+pub(crate) trait BlobReader: Send + Sync {
+    /// The bytes of each extent, in order.
+    async fn read(&self, extents: &[Extent]) -> Result<Vec<Bytes>>;
+}
+
+/// A plan holds its blob while it is being made. Once stored, it reads only what is asked for.
+#[derive(Clone, Default)]
+pub(crate) struct Blob {
+    held: Vec<u8>,
+    stored: Option<Arc<dyn BlobReader>>,
+}
+
+#[allow(dead_code, reason = "not every build of a plan has large sections")]
+impl Blob {
+    pub(crate) fn stored(reader: Arc<dyn BlobReader>) -> Self {
+        Self { held: Vec::new(), stored: Some(reader) }
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> Extent {
+        let offset = self.held.len() as u64;
+        self.held.extend_from_slice(bytes);
+        Extent { offset, length: bytes.len() as u64 }
+    }
+
+    /// The bytes of `extent`, if they are in memory.
+    pub(crate) fn held(&self, extent: Extent) -> Option<&[u8]> {
+        self.held.get(usize::try_from(extent.offset).ok()?..usize::try_from(extent.end()).ok()?)
+    }
+
+    /// The bytes of each extent, in order.
+    pub(crate) async fn read(&self, extents: &[Extent]) -> Result<Vec<Bytes>> {
+        if let Some(stored) = &self.stored {
+            return stored.read(extents).await;
+        }
+        let copy = |&extent| self.held(extent).map(Bytes::copy_from_slice);
+        extents.iter().map(copy).collect::<Option<_>>().ok_or_else(|| Error::internal("an extent is outside its blob"))
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.held.len()
+    }
+
+    pub(crate) fn into_held(self) -> Vec<u8> {
+        self.held
+    }
+}
+
+impl fmt::Debug for Blob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Blob({} bytes held)", self.held.len())
+    }
+}

@@ -1,0 +1,27 @@
+//! One file a section. Each has its own stored types, which are frozen once released.
+
+pub(super) mod alignment;
+pub(super) mod decisions;
+pub(super) mod files;
+pub(super) mod job;
+pub(super) mod settings;
+pub(super) mod skipped;
+pub(super) mod splits;
+pub(super) mod staging;
+pub(super) mod warnings;
+
+use super::values::Section;
+
+/// In the order that they are read, so a section can check itself against those above it.
+#[rustfmt::skip]
+pub(super) const SECTIONS: &[Section] = &[
+    job::SECTION,
+    files::SECTION,
+    splits::SECTION,
+    alignment::SECTION,
+    staging::SECTION,
+    warnings::SECTION,
+    decisions::SECTION,
+    settings::SECTION,
+    skipped::SECTION,
+];

@@ -1,0 +1,3 @@
+//! The stored encoding of a plan.
+
+pub(crate) mod encoding;
