@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::server::{Server, download};
+use crate::server::{Server, binary, download};
 use crate::workloads::{self, COMPARED, MIB};
 use crate::{median_seconds, table};
 
@@ -17,8 +17,12 @@ struct Trip {
 }
 
 async fn round_trip(spec: &Bytes) -> Trip {
+    round_trip_with(&binary(), spec).await
+}
+
+async fn round_trip_with(binary: &str, spec: &Bytes) -> Trip {
     // Only ten times a workload passes the default limit on bodies.
-    let (server, mut size) = (Server::start(&["--max-body", "1g"]), (0, 0));
+    let (server, mut size) = (Server::start_binary(binary, "true", &["--max-body", "1g"]), (0, 0));
     let seconds = median_seconds(async || size = download(server.post("/v1/plan?format=ndjson", spec)).await).await;
     Trip { seconds, peak_mib: server.peak_mib(), size }
 }
@@ -51,6 +55,16 @@ pub(crate) async fn against_hadoop() {
             "| {name} | {splits} | {their_seconds:.2} s | {seconds:.3} s | {:.1}x | {their_mib} MiB | {peak_mib:.0} MiB |",
             their_seconds / seconds
         );
+    }
+}
+
+/// Against another build, such as the last release's.
+pub(crate) async fn against_baseline(baseline: &str) {
+    table("Against the baseline", &["Workload", "Baseline", "This build", "Share of its time"]);
+    for name in COMPARED {
+        let spec = workloads::spec(name, 1);
+        let (before, now) = (round_trip_with(baseline, &spec).await.seconds, round_trip(&spec).await.seconds);
+        println!("| {name} | {before:.3} s | {now:.3} s | {:.0}% |", 100.0 * now / before);
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! It needs Linux (for peak memory), `wrk`, `find`, and what `tests/interop/run` installs.
 
+mod budget;
 mod engines;
 mod features;
 mod load;
@@ -37,6 +38,9 @@ async fn main() {
     if wanted("hadoop") {
         engines::against_hadoop().await;
     }
+    if let Some(baseline) = std::env::var("SPLITPLAN_BASELINE_BIN").ok().filter(|_| wanted("baseline")) {
+        engines::against_baseline(&baseline).await;
+    }
     if wanted("scaling") {
         engines::scaling().await;
     }
@@ -45,6 +49,9 @@ async fn main() {
     }
     if wanted("load") {
         load::under_load().await;
+    }
+    if wanted("budget") {
+        budget::crowds().await;
     }
     if wanted("limits") {
         load::refusals().await;

@@ -25,6 +25,13 @@ async fn answer(mut stream: TcpStream) -> String {
     text
 }
 
+async fn check_answer(stream: TcpStream, status: u16, field: &str, value: &str) {
+    let text = answer(stream).await;
+    let (head, body) = text.split_once("\r\n\r\n").unwrap();
+    assert!(head.starts_with(&format!("HTTP/1.1 {status} ")), "{head}");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(body).unwrap()[field], value);
+}
+
 async fn metric(app: &TestApp, name: &str) -> f64 {
     app.get("/metrics")
         .await
@@ -36,11 +43,11 @@ async fn metric(app: &TestApp, name: &str) -> f64 {
 
 #[tokio::test]
 async fn large_bodies_share_one_budget_and_small_ones_always_pass() {
-    let app = TestApp::with(&["--max-memory", "8m"]);
+    let app = TestApp::with(&["--max-memory", "4m"]);
     let padded = format!("{}{}", " ".repeat(2 * MIB as usize), small("large"));
     let large = || Reply::to(app.request(Method::POST, "/v1/plan").body(padded.clone()));
     let unfinished = open(&app, "POST /v1/plan", 4 * MIB, padded.as_bytes()).await;
-    eventually(async || (metric(&app, "splitplan_memory_reserved_bytes").await > (7 * MIB) as f64).then_some(())).await;
+    eventually(async || (metric(&app, "splitplan_memory_reserved_bytes").await > (4 * MIB) as f64).then_some(())).await;
     let refusal = large().await;
     refusal.problem(429, "too_busy");
     assert_eq!(refusal.header("retry-after"), "1");
@@ -49,7 +56,8 @@ async fn large_bodies_share_one_budget_and_small_ones_always_pass() {
     // An accepted job waits for memory instead of failing.
     let waiting =
         app.submit(&json!({"planner": "combine", "max_size": 1, "files": [{"path": "/a", "length": 50_000}]})).await;
-    assert_eq!(app.get(&format!("{waiting}?wait=0.3")).await.ok()["complete"], false);
+    eventually(async || (app.get(&waiting).await.ok()["state"] == "RUNNING").then_some(())).await;
+    assert_eq!(app.get(&format!("{waiting}?wait=0.3")).await.ok()["state"], "RUNNING");
     drop(unfinished);
     assert_eq!(app.wait(&waiting).await["summary"]["splits"], 50_000);
     large().await.ok();
@@ -58,7 +66,7 @@ async fn large_bodies_share_one_budget_and_small_ones_always_pass() {
 #[tokio::test]
 async fn a_body_over_the_limit_is_refused_before_it_is_sent() {
     let app = TestApp::with(&["--max-body", "1k"]);
-    assert!(answer(open(&app, "POST /v1/jobs", 1025, b"").await).await.contains("body_too_large"));
+    check_answer(open(&app, "POST /v1/jobs", 1025, b"").await, 413, "code", "body_too_large").await;
     let undeclared = futures::stream::iter((0..2000).map(|_| Ok::<_, std::io::Error>(vec![b' '; 4096])));
     Reply::to(app.request(Method::POST, "/v1/plan").body(reqwest::Body::wrap_stream(undeclared)))
         .await
@@ -70,8 +78,8 @@ async fn clients_that_stall_are_cut_off() {
     let app = TestApp::with(&["--io-timeout", "1s"]);
     let silent = TcpStream::connect(app.url.trim_start_matches("http://")).await.unwrap();
     let upload = open(&app, "POST /v1/plan", 100, b"{").await;
-    assert!(answer(upload).await.contains("request_timeout"));
-    assert!(!answer(silent).await.contains("200"));
+    check_answer(upload, 408, "code", "request_timeout").await;
+    assert_eq!(answer(silent).await, "", "a client that asked nothing is told nothing");
 }
 
 #[tokio::test]
@@ -82,7 +90,9 @@ async fn stalled_downloads_are_bounded_and_give_their_places_back() {
         stalled.push(open(&app, "POST /v1/plan", BILLION_SPLITS.len() as u64, BILLION_SPLITS.as_bytes()).await);
     }
     for stream in &mut stalled {
-        assert_eq!(stream.read_u8().await.unwrap(), b'H');
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).await.unwrap();
+        assert_eq!(&status, b"HTTP/1.1 200");
     }
     let page =
         |limit: u32| Reply::to(app.request(Method::POST, &format!("/v1/plan?limit={limit}")).body(BILLION_SPLITS));
@@ -110,7 +120,7 @@ async fn long_polls_slow_uploads_and_slow_listings_hold_up_nobody() {
     app.run(&json!({"inputs": [app.write("a", "1")]})).await;
     store.release();
     for poll in polls {
-        assert!(answer(poll).await.contains("SUCCEEDED"));
+        check_answer(poll, 200, "state", "SUCCEEDED").await;
     }
 }
 

@@ -14,6 +14,7 @@ mod listings;
 mod load;
 mod local;
 mod manifests;
+mod memory;
 mod planners;
 mod records;
 mod specs;
