@@ -19,6 +19,12 @@ pub fn size(text: &str) {
     }
 }
 
+pub fn site_file(text: &str) {
+    if let Err(reason) = crate::conf::SiteFiles::default().add("file", text) {
+        assert!(!reason.is_empty());
+    }
+}
+
 pub fn glob(text: &str) {
     if let Ok(input) = Input::parse(text, Some("hdfs://cluster"), &LIMITS) {
         assert!(input.expansions() <= LIMITS.max_glob_expansions);

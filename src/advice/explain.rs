@@ -129,9 +129,9 @@ fn whole_files(plan: &Plan) -> Vec<WholeFiles> {
 
 pub(super) fn why_whole(reason: WholeReason) -> &'static str {
     match reason {
-        WholeReason::Codec => "the suffix names a codec that can only be read from the start",
+        WholeReason::Codec => "the suffix names a codec that the job can only read from the start",
         WholeReason::Declared => "the spec says \"splittable\": false",
-        WholeReason::ReadOption => "the read option multiLine or wholetext takes each file as one piece",
+        WholeReason::ReadOption => "a read option such as multiLine or wholetext takes each file as one piece",
         WholeReason::CompressedRecords => "records cannot be found by byte offset in a compressed file",
     }
 }

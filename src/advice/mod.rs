@@ -7,6 +7,7 @@ mod explain;
 mod locality;
 mod report;
 mod schedule;
+mod shortfall;
 mod sizes;
 mod tune;
 mod warnings;

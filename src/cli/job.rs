@@ -12,7 +12,7 @@ use super::failure::Outcome;
 use super::records::RecordArgs;
 use crate::conf::{Key, SiteFiles, keys};
 use crate::context::Limits;
-use crate::model::{Error, PlannerKind, SettingOrigin, decode_text, parse_size};
+use crate::model::{Error, FileFormat, PlannerKind, SettingOrigin, decode_text, parse_size};
 use crate::source::{ListingFormat, escape_glob};
 use crate::spec::{self, InputFormat, Spec};
 
@@ -34,6 +34,12 @@ pub(super) struct JobArgs {
     /// Whose rule cuts the input [default: mapreduce]
     #[arg(long, value_enum)]
     planner: Option<PlannerKind>,
+    /// The job's cores under Spark, or the queue's task slots under Tez and Hive
+    #[arg(long, value_name = "N")]
+    cores: Option<u64>,
+    /// What the engine is told the files are, whatever their suffix
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    file_format: Option<FileFormat>,
     /// Replaces the storage's block size
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     block_size: Option<u64>,
@@ -49,7 +55,7 @@ pub(super) struct JobArgs {
     /// An engine setting
     #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_define)]
     defines: Vec<(String, String)>,
-    /// A Hadoop *-site.xml; later ones win. Or spark.KEY=VALUE, as for spark-submit
+    /// A Hadoop *-site.xml or a spark-defaults.conf; later ones win. Or spark.KEY=VALUE, as for spark-submit
     #[arg(long, value_name = "FILE")]
     conf: Vec<PathBuf>,
     /// Descend into subdirectories
@@ -92,6 +98,7 @@ impl Draft {
             Some(key) if key == keys::MAX_SIZE => &["max_size", "maxsize", "maxSize"],
             Some(key) if key == keys::HDFS_BLOCK_SIZE => &["block_size", "blockSize"],
             Some(key) if key == keys::INPUT_FORMAT || key == keys::OLD_INPUT_FORMAT => &["planner"],
+            Some(key) if Some(key) == self.planner().and_then(PlannerKind::cores_key) => &["cores"],
             _ => &[],
         };
         self.fields.keys().filter(|field| spellings.contains(&field.as_str()))
@@ -170,7 +177,8 @@ impl JobArgs {
                 .add(&name, &read_text(file)?)
                 .map_err(|fault| format!("The site file {name} cannot be read: {fault}."))?;
         }
-        for (key, (value, file)) in sites.settings {
+        sites.notes.iter().for_each(|text| super::output::note(text));
+        for (key, (value, file)) in sites.into_settings() {
             if !draft.clashes(&key, &value) {
                 draft.set(&key, value, SettingOrigin::File(file.into()));
             }
@@ -222,6 +230,11 @@ impl JobArgs {
             let key = draft.planner().unwrap_or_default().entry().listing.recursive_key;
             draft.set(key.name, "true".into(), SettingOrigin::RecursiveFlag);
         }
+        if let (Some(_), Some(key)) = (self.cores, draft.planner().and_then(PlannerKind::cores_key)) {
+            draft.clear(key.name);
+        }
+        draft.put("cores", self.cores);
+        draft.put("file_format", self.file_format);
         draft.put("tasks", self.tasks);
         draft.put("name", self.name.as_ref());
         draft.put("output", self.output.as_deref().map(|output| absolute(output, str::to_owned)).transpose()?);

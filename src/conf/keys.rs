@@ -33,6 +33,11 @@ impl Key {
         !self.name.contains('.')
     }
 
+    /// Whether a value kept under `name` is this key's.
+    pub(crate) fn is_spelt(&self, name: &str) -> bool {
+        self.name == name || self.name.eq_ignore_ascii_case(name) && self.is_read_option()
+    }
+
     pub(crate) fn is_size(&self) -> bool {
         matches!(self.kind, Kind::PlainSize | Kind::HadoopSize | Kind::SparkSize)
     }
@@ -84,7 +89,7 @@ keys! {
         "The number of lines in each split.";
 
     DEFAULT_PARALLELISM: Number "spark.default.parallelism" = None,
-        "The job's number of cores, unless it is set to another number.";
+        "The job's number of cores, unless it is set to another number. The field `cores` is short for it.";
     RECURSIVE_LOOKUP: Flag "recursiveFileLookup" = Some("false"),
         "The read option that descends into every subdirectory.";
 
@@ -92,6 +97,8 @@ keys! {
         "A stock input format picks the planner and its own minimum size.";
     OLD_INPUT_FORMAT: Text "mapred.input.format.class" = None,
         "The same, as old-API jobs set it.";
+    NEW_API: Flag "mapred.mapper.new-api" = None,
+        "Whether the job uses the new API, and so which of the two input-format keys counts.";
     RECURSIVE: Flag "mapreduce.input.fileinputformat.input.dir.recursive" | "mapred.input.dir.recursive" = Some("false"),
         "Whether to descend into subdirectories.";
     IGNORE_SUBDIRS: Flag "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs" = Some("false"),

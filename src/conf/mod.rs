@@ -3,8 +3,10 @@
 mod expand;
 pub(crate) mod keys;
 mod number;
+mod properties;
 mod secrets;
 mod site;
+mod xml;
 
 use indexmap::IndexMap;
 
@@ -67,6 +69,12 @@ impl Conf {
             copy.set(key.name, &self.effective(key).unwrap_or_default(), SettingOrigin::Conf);
         }
         copy
+    }
+
+    /// Whether copying and checking it takes only microseconds.
+    pub(crate) fn is_small(&self) -> bool {
+        self.entries.len() <= 64
+            && self.entries().map(|(name, value)| name.len() + value.len()).sum::<usize>() < 32 << 10
     }
 
     pub(crate) fn had_secrets(&self) -> bool {
@@ -163,6 +171,12 @@ impl Conf {
         let text = self.is_set(key).then(|| self.text(key).ok())??.unwrap_or_default();
         let (name, typed, effective) = (key.name, quoted(&text), self.effective(key)?);
         match key.kind {
+            Kind::Flag if read_flag(&text).is_none() && (key.is_read_option() || name.starts_with("spark.")) => {
+                let message = format!(
+                    "{name} is {typed}, and Spark throws on anything but true or false. This plan takes it as {effective}. Write true or false."
+                );
+                Some(Warning::new(WarningCode::UnreadableFlag, message))
+            }
             Kind::Flag if read_flag(&text).is_none() => Some(Warning::new(
                 WarningCode::UnreadableFlag,
                 format!(

@@ -1,6 +1,6 @@
 //! Numbers in `conf`: all that the engine reads, and every size that a field takes.
 
-use super::Kind;
+use super::keys::Kind;
 use crate::model::{parse_size, quoted};
 
 pub(super) fn read(kind: Kind, text: &str) -> Result<i64, String> {
@@ -35,8 +35,9 @@ pub(super) fn engine_reads(kind: Kind, text: &str) -> bool {
     let number = match kind {
         Kind::HadoopSize => text.strip_suffix(['k', 'm', 'g', 't', 'p', 'e']).unwrap_or(&text),
         Kind::SparkSize => {
-            let text = text.strip_suffix("ib").or_else(|| text.strip_suffix('b')).unwrap_or(&text);
-            text.strip_suffix(['k', 'm', 'g', 't', 'p']).unwrap_or(text)
+            let text = text.strip_suffix('b').unwrap_or(&text);
+            let units = ['k', 'm', 'g', 't', 'p'];
+            text.strip_suffix('i').unwrap_or(text).strip_suffix(units).unwrap_or(text)
         }
         _ => return java_long(&text).is_some(),
     };
@@ -65,6 +66,9 @@ mod tests {
             ("0x400", [true, false, false]),
             ("128M", [false, true, true]),
             ("128mb", [false, false, true]),
+            ("128mi", [false, false, true]),
+            ("128MiB", [false, false, true]),
+            ("128i", [false, false, false]),
             ("1.5g", [false, false, false]),
         ] {
             assert_eq!(readers.map(|kind| engine_reads(kind, text)), expected, "{text}");

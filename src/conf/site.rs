@@ -1,100 +1,77 @@
-//! Hadoop's `*-site.xml` files.
+//! A cluster's files of settings: Hadoop's `*-site.xml` and Spark's `spark-defaults.conf`.
 
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use quick_xml::events::Event;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::keys;
+use super::xml::Property;
+use super::{keys, properties, xml};
+use crate::model::quoted;
 
-#[derive(Deserialize)]
-struct Configuration {
-    #[serde(rename = "$value", default)]
-    children: Vec<Child>,
-}
+/// By key: the value, and the file that it came from.
+type Settings = IndexMap<String, (String, String)>;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Child {
-    Property(Property),
-    Configuration(Configuration),
-}
-
-#[derive(Deserialize)]
-struct Property {
-    #[serde(alias = "@name")]
-    name: String,
-    #[serde(alias = "@value")]
-    value: Option<String>,
-    #[serde(rename = "final", alias = "@final")]
-    is_final: Option<String>,
-    #[serde(flatten)]
-    rest: IndexMap<String, IgnoredAny>,
-}
-
-/// The settings of several site files, each read over the ones before it.
+/// The settings of several files, each read over the ones before it.
 #[derive(Debug, Default)]
 pub(crate) struct SiteFiles {
-    /// Each key's value, and the file that it came from.
-    pub(crate) settings: IndexMap<String, (String, String)>,
+    hadoop: Settings,
+    spark: Settings,
     finals: HashSet<String>,
+    /// What the files hold that their engine skips, and so does this.
+    pub(crate) notes: Vec<String>,
 }
 
 impl SiteFiles {
     /// The error names the cause and the fix.
-    pub(crate) fn add(&mut self, file: &str, xml: &str) -> Result<(), String> {
-        const SHAPE: &str = "A site file is one <configuration> that holds <property> elements, each with a <name> and a <value>; pass an included file with its own --conf";
-        check_one_root(xml).map_err(|fault| format!("{fault}. {SHAPE}"))?;
-        let configuration = quick_xml::de::from_str(xml).map_err(|fault| format!("{fault}. {SHAPE}"))?;
-        self.add_all(file, configuration)
-    }
-
-    fn add_all(&mut self, file: &str, configuration: Configuration) -> Result<(), String> {
-        configuration.children.into_iter().try_for_each(|child| match child {
-            Child::Configuration(nested) => self.add_all(file, nested),
-            Child::Property(property) => self.add_property(file, property),
-        })
-    }
-
-    fn add_property(&mut self, file: &str, property: Property) -> Result<(), String> {
-        let name = keys::canonical(property.name.trim()).to_owned();
-        let is_misspelt = |tag: &&String| strsim::osa_distance(&tag.to_lowercase(), "value") <= 2;
-        if let Some(misspelt) = property.rest.keys().find(is_misspelt) {
-            return Err(format!("{name} has a <{misspelt}>, which Hadoop ignores. Write it as <value>"));
+    pub(crate) fn add(&mut self, file: &str, text: &str) -> Result<(), String> {
+        let is_named_xml =
+            std::path::Path::new(file).extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("xml"));
+        if !is_named_xml && !text.trim_start().starts_with('<') {
+            return self.add_spark_defaults(file, text);
         }
-        // An empty value leaves the earlier one, and so does any value after a final one.
-        if let Some(value) = property.value.filter(|value| !value.trim().is_empty() && !self.finals.contains(&name)) {
-            self.settings.insert(name.clone(), (value, file.into()));
-        }
-        if property.is_final.is_some_and(|text| text.trim() == "true") {
-            self.finals.insert(name);
-        }
+        xml::read(text)?.into_iter().for_each(|property| self.add_property(file, property));
         Ok(())
     }
-}
 
-/// The deserializer takes any root, and would silently stop after the first of several.
-fn check_one_root(xml: &str) -> Result<(), String> {
-    let mut reader = quick_xml::Reader::from_str(xml);
-    let (mut roots, mut depth) = (Vec::new(), 0_usize);
-    loop {
-        let event = reader.read_event().map_err(|fault| {
-            let before = &xml.as_bytes()[..xml.len().min(reader.error_position() as usize)];
-            format!("line {}: {fault}", memchr::memchr_iter(b'\n', before).count() + 1)
-        })?;
-        if let (0, Event::Start(tag) | Event::Empty(tag)) = (depth, &event) {
-            roots.push(tag.name().as_ref() == b"configuration");
+    /// Spark's come last, since it applies them after Hadoop has read its own files.
+    pub(crate) fn into_settings(self) -> impl Iterator<Item = (String, (String, String))> {
+        self.hadoop.into_iter().chain(self.spark)
+    }
+
+    fn add_property(&mut self, file: &str, Property { name, value, is_final }: Property) {
+        let Some(name) = name else {
+            self.notes
+                .extend(value.map(|_| format!("{file} has a <value> with no <name>, which Hadoop skips. Name it.")));
+            return;
+        };
+        let name = keys::canonical(&name).to_owned();
+        // An empty value leaves the earlier one, and so does any value after a final one.
+        if let Some(value) = value.filter(|_| !self.finals.contains(&name)) {
+            self.hadoop.insert(name.clone(), (value, file.into()));
         }
-        match event {
-            Event::Start(_) if depth == 32 => return Err("its elements nest too deeply".into()),
-            Event::Start(_) => depth += 1,
-            Event::End(_) => depth = depth.saturating_sub(1),
-            Event::Eof if roots == [true] => return Ok(()),
-            Event::Eof => return Err("its top level is not one <configuration> element".into()),
-            _ => {}
+        if is_final {
+            self.finals.insert(name);
         }
+    }
+
+    fn add_spark_defaults(&mut self, file: &str, text: &str) -> Result<(), String> {
+        const FIX: &str = "Write a Hadoop key as spark.hadoop.KEY";
+        let (own, others): (Vec<_>, Vec<_>) =
+            properties::read(text)?.into_iter().partition(|(key, _)| key.starts_with("spark."));
+        match others.first() {
+            Some(_) if own.is_empty() => {
+                return Err(format!(
+                    "it is neither a site file in XML nor a spark-defaults.conf, whose keys start with `spark.`. {FIX}, or give it with -D"
+                ));
+            }
+            Some((key, _)) => self.notes.push(format!(
+                "{file} has keys that do not start with `spark.`, such as {}. Spark skips them, and so does this plan. {FIX}.",
+                quoted(key)
+            )),
+            None => {}
+        }
+        self.spark.extend(own.into_iter().map(|(key, value)| (key, (value, file.into()))));
+        Ok(())
     }
 }
 
@@ -108,18 +85,44 @@ mod tests {
         )
     }
 
+    /// As `key=value file`, with the files named by their places.
+    fn settings(texts: &[&str]) -> Vec<String> {
+        let mut files = SiteFiles::default();
+        for (place, text) in texts.iter().enumerate() {
+            files.add(&place.to_string(), text).unwrap();
+        }
+        files.into_settings().map(|(key, (value, file))| format!("{key}={value} {file}")).collect()
+    }
+
     #[test]
     fn later_files_win_unless_final_or_empty() {
-        let mut files = SiteFiles::default();
         let first = "<property><name> a </name><value>1</value><final>true</final></property>
             <property><name>b</name><value>1</value><description>x <b>y</b></description></property>
             <property><name>mapred.map.tasks</name><value>1</value></property>";
         let second = "<property><name>a</name><value>2</value></property><property><name>b</name><value/></property>
             <property name='mapreduce.job.maps' value='2 &amp; 3'/>";
-        files.add("first", &site(first)).unwrap();
-        files.add("second", &site(second)).unwrap();
-        let read: Vec<_> = files.settings.iter().map(|(key, (value, file))| format!("{key}={value} {file}")).collect();
-        assert_eq!(read, ["a=1 first", "b=1 first", "mapreduce.job.maps=2 & 3 second"]);
+        let read = settings(&[&site(first), &site(second)]);
+        assert_eq!(read, ["a=1 0", "b=1 0", "mapreduce.job.maps=2 & 3 1"]);
+    }
+
+    #[test]
+    fn blanks_count_as_they_do_in_hadoop() {
+        let first = "stray <property/> <property> </property> <other>text</other>
+            <property>more <name>a</name><value>1</value><final> true </final></property>
+            <property><name>b</name><value>1</value></property>";
+        let second = "<property><name>a</name><value>2<!-- c --><![CDATA[<]]>&#65;&amp;</value></property>
+            <property><name>b</name><value>\r\n\n</value></property>";
+        assert_eq!(settings(&[&site(first), &site(second)]), ["a=2<A& 1", "b=\n\n 1"]);
+    }
+
+    #[test]
+    fn spark_defaults_are_java_properties() {
+        let text = "# a comment \\\n\nspark.a   1 \r\n  spark.b=x y\rspark.c : 1,\\\n    2\n! too\nspark.d\t\\u0041\\\\\nspark.e\\=f\n";
+        assert_eq!(
+            settings(&[text]),
+            ["spark.a=1 0", "spark.b=x y 0", "spark.c=1,2 0", "spark.d=A\\ 0", "spark.e=f= 0"]
+        );
+        assert!(settings(&["# only the template's comments\n"]).is_empty());
     }
 
     #[test]
@@ -133,10 +136,38 @@ mod tests {
             site("<Property><name>a</name><value>1</value></Property>"),
             site("<property><name>a</name><Value>1</Value></property>"),
             site("<property><name>a</name><vaule>1</vaule></property>"),
-            site("<property><value>1</value></property>"),
+            site("<property><name>a</name><value>&own;</value></property>"),
             site("<property><name>a</name>"),
         ] {
-            assert!(SiteFiles::default().add("f", &xml).is_err(), "{xml}");
+            assert!(SiteFiles::default().add("f.xml", &xml).is_err(), "{xml}");
+        }
+        for text in ["{\"spark.a\": 1}", "mapreduce.job.maps=2", "spark.a C:\\users"] {
+            assert!(SiteFiles::default().add("f", text).is_err(), "{text}");
+        }
+        for text in [&site("<property><value>1</value></property>"), "spark.a 1\nb 2"] {
+            let mut files = SiteFiles::default();
+            files.add("f", text).unwrap();
+            assert_eq!(files.notes.len(), 1, "{text}");
+        }
+    }
+
+    #[test]
+    fn damaged_files_are_read_or_refused_with_a_reason() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let xml = site("<property final='true'><name>a</name><value>é&amp;<![CDATA[x]]></value></property>");
+        for text in [&*xml, "spark.a = é\\u0041\\\n b\r\n#c\nspark.d:\\t"] {
+            let chars: Vec<char> = text.chars().collect();
+            for _ in 0..2000 {
+                let mut damaged = chars.clone();
+                for _ in 0..3 {
+                    damaged[rng.usize(..chars.len())] = chars[rng.usize(..chars.len())];
+                }
+                let mut files = SiteFiles::default();
+                match files.add("f", &String::from_iter(damaged)) {
+                    Ok(()) => assert!(files.into_settings().count() <= 5),
+                    Err(reason) => assert!(reason.starts_with("line ") || reason.contains("neither"), "{reason}"),
+                }
+            }
         }
     }
 }

@@ -85,6 +85,8 @@ named! {
         Tune "tune",
         BlockSize "block_size",
         Tasks "tasks",
+        Cores "cores",
+        FileFormat "file_format",
         MinSize "min_size",
         MaxSize "max_size",
         MinSizeFlag "--min-size",
@@ -103,6 +105,7 @@ impl SettingOrigin {
         match self {
             Self::MinSize | Self::MinSizeFlag => Some(Self::MinSize),
             Self::MaxSize | Self::MaxSizeFlag => Some(Self::MaxSize),
+            Self::Cores => Some(Self::Cores),
             _ => None,
         }
     }

@@ -16,13 +16,6 @@ pub(crate) fn quoted(text: &str) -> String {
     }
 }
 
-/// The name that `typed` most resembles, whatever its letter case.
-pub(crate) fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.chars().take(200).collect::<String>().to_lowercase();
-    let scored = names.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name)
-}
-
 /// Escapes the characters with which a name could move the cursor or reorder a line.
 pub(crate) fn printable(text: &str) -> String {
     let acts = |char: char| char.is_control() || matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

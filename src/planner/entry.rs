@@ -3,7 +3,7 @@
 use super::knobs::Tuning;
 use crate::conf::{Conf, Key, keys};
 use crate::context::JobContext;
-use crate::model::{Decision, FileSet, Result, Skipped, SplitClass, Splits, Warning, human_size};
+use crate::model::{Decision, File, FileFormat, FileSet, Result, Skipped, SplitClass, Splits, Warning, human_size};
 use crate::source::{Engine, Listed, Subdirectories};
 
 /// What is known of a planner before there is a job.
@@ -55,7 +55,7 @@ impl Listing {
     };
 }
 
-pub(super) const FORMAT_KEYS: &[&Key] = &[keys::INPUT_FORMAT, keys::OLD_INPUT_FORMAT];
+pub(super) const FORMAT_KEYS: &[&Key] = &[keys::INPUT_FORMAT, keys::OLD_INPUT_FORMAT, keys::NEW_API];
 pub(super) const HADOOP_LISTING_KEYS: &[&Key] = &[keys::RECURSIVE, keys::IGNORE_SUBDIRS];
 pub(super) const SUBMISSION_KEYS: &[&Key] = &[keys::MAX_MAPS, keys::MAX_LOCATIONS, keys::METAINFO_MAX_SIZE];
 /// What a MapReduce job reads, whatever its input format.
@@ -96,6 +96,7 @@ pub(crate) struct Settings<'a> {
     /// The input format's own smallest split.
     pub(crate) format_min: u64,
     pub(crate) tasks: Option<u64>,
+    pub(crate) file_format: Option<FileFormat>,
 }
 
 #[derive(Clone, Copy)]
@@ -139,6 +140,11 @@ pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
 
     /// What can be set to get `tasks` tasks from `input`.
     fn tuning(&self, input: Input, tasks: u64) -> Tuning;
+
+    /// The size at which `file` would be cut, if that differs from file to file.
+    fn split_size(&self, _files: &FileSet, _file: &File) -> Option<u64> {
+        None
+    }
 
     fn splittable(&self) -> Splittable {
         Splittable::BySuffix

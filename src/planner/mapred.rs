@@ -9,7 +9,9 @@ use super::knobs::{Knob, MAX_INT, Space, Tuning, longest_file};
 use super::mapreduce::MinSize;
 use super::slop::{self, SizeRule};
 use crate::conf::keys;
-use crate::model::{Blocks, DecidedBy, Decision, NameId, Range, Result, Span, SplitClass, SplitsBuilder};
+use crate::model::{
+    Blocks, DecidedBy, Decision, File, FileSet, NameId, Range, Result, Span, SplitClass, SplitsBuilder,
+};
 
 pub(super) static ENTRY: Entry = Entry {
     doc: "Hadoop's old API, which Hive, streaming and Spark's textFile use. Each file is cut at max(min size, min(total bytes / maps, block size)).",
@@ -43,6 +45,10 @@ impl Planner for Mapred {
 
     fn count(&self, Input { files, .. }: Input) -> Result<u64> {
         Ok(slop::count(&Goal { settings: *self, total: files.bytes() }, files))
+    }
+
+    fn split_size(&self, files: &FileSet, file: &File) -> Option<u64> {
+        Some(Goal { settings: *self, total: files.bytes() }.compute_split_size(file.block_size))
     }
 
     fn tuning(&self, Input { files, .. }: Input, _: u64) -> Tuning {

@@ -5,7 +5,8 @@ use super::knobs::{Knob, Space, Tuning, longest_file};
 use super::slop::{self, SizeRule};
 use crate::conf::keys;
 use crate::model::{
-    Blocks, DecidedBy, Decision, MAX_SIZE, Range, Result, SplitClass, SplitsBuilder, Warning, WarningCode, human_size,
+    Blocks, DecidedBy, Decision, File, FileSet, MAX_SIZE, Range, Result, SplitClass, SplitsBuilder, Warning,
+    WarningCode, human_size,
 };
 
 pub(super) static ENTRY: Entry = Entry {
@@ -86,6 +87,10 @@ impl Planner for Mapreduce {
             Knob::new(longest, |size| vec![(keys::MIN_SIZE, size), (keys::MAX_SIZE, MAX_SIZE)]),
         ];
         Tuning::Search(Space::apart(files, knobs))
+    }
+
+    fn split_size(&self, _: &FileSet, file: &File) -> Option<u64> {
+        Some(self.compute_split_size(file.block_size))
     }
 
     fn count(&self, input: Input) -> Result<u64> {

@@ -2,6 +2,7 @@
 //!
 //! Each describes itself in its own file, and is listed once, in `model/planners.rs`.
 
+mod cores;
 mod entry;
 mod hash_order;
 mod hosts;
@@ -50,6 +51,11 @@ impl PlannerKind {
 
     pub(crate) fn reads(self, key: &Key) -> bool {
         self.keys().any(|read| read == key)
+    }
+
+    /// The key that the spec's `cores` is short for.
+    pub(crate) fn cores_key(self) -> Option<&'static Key> {
+        [keys::DEFAULT_PARALLELISM].into_iter().find(|key| self.reads(key))
     }
 
     /// Reads the planner's settings, and refuses those that its engine refuses.

@@ -8,22 +8,27 @@
 
 use std::cmp::Reverse;
 
+use super::cores::{self, Cores};
 use super::entry::{Entry, Input, Listing, Planned, Planner, Settings, Shape, Splittable, exact};
 use super::hash_order::{ScalaTable, spread_hashes};
-use super::hosts::HostBytes;
+use super::hosts::{HostBytes, LastBlock};
 use super::knobs::{Knob, MAX_INT, Space, Tuning};
 use crate::conf::{Key, keys};
 use crate::context::JobContext;
 use crate::model::{
-    Decision, Error, File, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitsBuilder, Warning,
-    WarningCode,
+    Decision, Error, File, FileFormat, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitsBuilder,
+    Warning, WarningCode,
 };
 
 pub(super) static ENTRY: Entry = Entry {
     doc: "Spark's DataFrame file scans. Files are cut with no slop, and the pieces packed into partitions, longest first.",
     sizing_advice: "Its size is set by spark.sql.files.maxPartitionBytes",
     keys: &[MAX_PARTITION_BYTES, OPEN_COST, MIN_PARTITIONS, MAX_PARTITIONS],
-    engine_keys: &[&[LEAF_PARALLELISM, keys::DEFAULT_PARALLELISM], &[keys::RECURSIVE_LOOKUP, MULTI_LINE, WHOLE_TEXT]],
+    engine_keys: &[
+        &[LEAF_PARALLELISM, IGNORE_LOCALITY],
+        cores::KEYS,
+        &[keys::RECURSIVE_LOOKUP, MULTI_LINE, WHOLE_TEXT, ROW_TAG],
+    ],
     reads_tasks: false,
     conf_flag: "--conf",
     listing: Listing::SPARK,
@@ -44,6 +49,10 @@ keys::keys! {
         "Stands in for minPartitionNum.";
     MAX_PARTITIONS: Number "spark.sql.files.maxPartitionNum" = None,
         "Above this many partitions, Spark packs the pieces once more.";
+    IGNORE_LOCALITY: Flag "spark.sql.sources.ignoreDataLocality" = Some("false"),
+        "Whether to leave out block locations, so that no partition prefers a host.";
+    ROW_TAG: Text "rowTag" = None,
+        "The XML read option. XML files stay whole unless multiLine is false.";
     MULTI_LINE: Flag "multiLine" = Some("false"),
         "The CSV and JSON read option that keeps each file whole.";
     WHOLE_TEXT: Flag "wholetext" = Some("false"),
@@ -52,31 +61,34 @@ keys::keys! {
 
 /// What a piece costs a count, beside one file under Hadoop's plain planners.
 const WORK_PER_PIECE: u64 = 8;
-/// Spark's own floor for a cluster's default parallelism.
-const ASSUMED_PARALLELISM: u64 = 2;
 const PREFERRED_HOSTS: usize = 3;
 
 #[derive(Debug)]
 struct Spark {
     max_partition_bytes: u64,
     open_cost: u64,
-    parallelism: Option<(u64, &'static Key)>,
+    parallelism: Cores,
     max_partitions: Option<u64>,
     whole_files: bool,
+    reads_text: bool,
+    ignores_locality: bool,
 }
 
-fn build(Settings { conf, .. }: &Settings) -> Result<Box<dyn Planner>> {
-    let fallbacks = [MIN_PARTITIONS, LEAF_PARALLELISM, keys::DEFAULT_PARALLELISM];
-    let parallelism = match fallbacks.into_iter().find(|key| conf.is_set(key)) {
-        Some(key) => conf.at_least(key, 1)?.map(|count| (count, key)),
-        None => None,
+fn build(Settings { conf, file_format, .. }: &Settings) -> Result<Box<dyn Planner>> {
+    let stated = [MIN_PARTITIONS, LEAF_PARALLELISM].into_iter().find(|key| conf.is_set(key));
+    let parallelism = match stated {
+        Some(key) => Cores { count: conf.at_least(key, 1)?.unwrap_or(1), key, is_assumed: false },
+        None => Cores::of(conf)?,
     };
+    let multi_line = if conf.is_set(MULTI_LINE) { conf.flag(MULTI_LINE)? } else { conf.is_set(ROW_TAG) };
     Ok(Box::new(Spark {
         max_partition_bytes: conf.at_least(MAX_PARTITION_BYTES, 1)?.unwrap_or_default(),
         open_cost: conf.at_least(OPEN_COST, 0)?.unwrap_or_default(),
         parallelism,
         max_partitions: conf.at_least(MAX_PARTITIONS, 1)?,
-        whole_files: conf.flag(MULTI_LINE)? || conf.flag(WHOLE_TEXT)?,
+        whole_files: multi_line || conf.flag(WHOLE_TEXT)?,
+        reads_text: file_format.is_none_or(|format| format == FileFormat::Text),
+        ignores_locality: conf.flag(IGNORE_LOCALITY)?,
     }))
 }
 
@@ -87,15 +99,21 @@ impl Planner for Spark {
             skipped.add(SkipReason::Empty, files.path(file));
         }
         let (pieces, decision) = self.cut(files, context)?;
-        let warnings = self.assumed_parallelism(&decision).into_iter().collect();
         let (partitions, decisions) = self.partition(files, &pieces, decision);
+        let is_repacked = decisions.len() > 1;
+        let warnings = self.assumed_parallelism(files, &partitions, is_repacked).into_iter().collect();
 
         let mut splits = SplitsBuilder::with_capacity(partitions.len());
         let mut locations =
             Locations { files, hashes: spread_hashes(files.names()), bytes: HostBytes::new(files.names()) };
+        let mut last_block = LastBlock::default();
         for partition in partitions {
             context.check()?;
-            let hosts = splits.hosts(locations.preferred(partition));
+            let hosts = if self.ignores_locality {
+                Span::default()
+            } else {
+                last_block.hosts(files, partition, || splits.hosts(locations.preferred(partition)))
+            };
             splits.push(partition.iter().copied(), hosts, Span::default());
         }
         Ok(Planned { splits: splits.in_planned_order(), decisions, warnings, skipped })
@@ -120,6 +138,10 @@ impl Planner for Spark {
         let capped = Some(tasks.min(MAX_INT));
         let knobs = vec![knob(self.open_cost, no_cap), knob(0, no_cap), knob(mean_length, no_cap), knob(0, capped)];
         Tuning::Search(Space::packed(files, knobs, WORK_PER_PIECE))
+    }
+
+    fn overrules(&self, key: &Key) -> bool {
+        !self.reads_text && [MULTI_LINE, WHOLE_TEXT, ROW_TAG].contains(&key)
     }
 
     fn splittable(&self) -> Splittable {
@@ -179,7 +201,7 @@ impl Spark {
     }
 
     fn max_split_bytes(&self, bytes: u64, files: u64) -> Result<(u64, Decision)> {
-        let (parallelism, parallelism_key) = self.parallelism.unwrap_or((ASSUMED_PARALLELISM, MIN_PARTITIONS));
+        let Cores { count: parallelism, key: parallelism_key, .. } = self.parallelism;
         let bytes_per_core = self.with_open_cost(bytes, files) / u128::from(parallelism);
         let size = bytes_per_core.max(self.open_cost.into()).min(self.max_partition_bytes.into()) as u64;
         if size == 0 && files > 0 {
@@ -203,14 +225,31 @@ impl Spark {
         Ok((size, Decision { formula, split_size: Some(size), decided_by: decided_by.into(), files }))
     }
 
-    fn assumed_parallelism(&self, decision: &Decision) -> Option<Warning> {
-        let key = MIN_PARTITIONS.name;
-        (self.parallelism.is_none() && decision.decided_by == MIN_PARTITIONS.into()).then(|| {
-            Warning::new(
-                WarningCode::AssumedParallelism,
-                format!("The split size comes from assuming {ASSUMED_PARALLELISM} cores; with more, Spark cuts smaller partitions. Set {key} or spark.default.parallelism to the job's number of cores."),
-            )
-        })
+    /// More cores lower the split size, as far as the open cost. The plan changes once that size
+    /// is below a piece that can be cut, or below what keeps a partition together.
+    fn assumed_parallelism(&self, files: &FileSet, partitions: &[&[Range]], is_repacked: bool) -> Option<Warning> {
+        if !self.parallelism.is_assumed {
+            return None;
+        }
+        let pieces = partitions.iter().copied().flatten();
+        let longest_cuttable = pieces.filter(|piece| files.get(piece.file).whole.is_none()).map(|piece| piece.length);
+        let packed_size = |partition: &&[Range]| {
+            self.with_open_cost(partition.iter().map(|piece| piece.length).sum(), partition.len() as u64 - 1)
+        };
+        // The second packing has a limit of its own, on which the cores have no bearing.
+        let shared = partitions.iter().filter(|partition| partition.len() > 1 && !is_repacked).map(packed_size);
+        let least_size = longest_cuttable.map(u128::from).chain(shared).max()?;
+        if least_size <= self.open_cost.max(1).into() {
+            return None;
+        }
+        let file_count = files.iter().filter(|(_, file)| file.length > 0).count() as u64;
+        let changes_from = self.with_open_cost(files.bytes(), file_count) / least_size + 1;
+        let message = format!(
+            "The job's number of cores is not known, so this plan assumes {}. From {changes_from} cores on, Spark cuts smaller partitions, up to about one for each core. Give `cores` (--cores), or set {}.",
+            self.parallelism.count,
+            keys::DEFAULT_PARALLELISM.name
+        );
+        (changes_from <= MAX_INT.into()).then(|| Warning::new(WarningCode::AssumedParallelism, message))
     }
 
     /// Next-fit: a piece that would pass `limit` opens a new partition.

@@ -3,7 +3,9 @@
 use super::format::InputFormat;
 use crate::conf::{Conf, Key, keys};
 use crate::content::{Compression, Records};
-use crate::model::{Code, Error, FileSet, PlannerKind, Result, Setting, SettingOrigin, Staging, Warning, WholeReason};
+use crate::model::{
+    Code, Error, FileFormat, FileSet, PlannerKind, Result, Setting, SettingOrigin, Staging, Warning, WholeReason,
+};
 use crate::planner::{Planner, STORAGE_KEYS, Settings, Splittable, all_keys};
 use crate::source::{BlockSizes, ListRules, Location, Subdirectories};
 
@@ -12,6 +14,8 @@ pub(crate) struct Job {
     pub(crate) name: Option<String>,
     pub(crate) format: InputFormat,
     pub(crate) conf: Conf,
+    pub(crate) cores: Option<u64>,
+    pub(crate) file_format: Option<FileFormat>,
     pub(crate) block_size: Option<u64>,
     pub(crate) output: Option<Location>,
     pub(crate) records: Option<Records>,
@@ -31,11 +35,19 @@ impl Job {
 
     /// The job's planner under other settings.
     pub(crate) fn planner_with(&self, conf: &Conf) -> Result<Box<dyn Planner>> {
-        self.kind().build(&Settings { conf, format_min: self.format.min_split_size(), tasks: self.tasks })
+        self.kind().build(&Settings {
+            conf,
+            format_min: self.format.min_split_size(),
+            tasks: self.tasks,
+            file_format: self.file_format,
+        })
     }
 
     /// Refuses now whatever a later step would refuse in the settings.
     pub(super) fn check(&self) -> Result<()> {
+        if let Some(cores) = self.cores.filter(|&cores| cores == 0 || i32::try_from(cores).is_err()) {
+            return Err(Error::invalid("cores", format!("`cores` is {cores}. Give a number from 1 to {}.", i32::MAX)));
+        }
         self.planner()?;
         if self.kind().reads(keys::MAX_MAPS) {
             self.conf.number(keys::MAX_MAPS)?;
@@ -83,8 +95,12 @@ impl Job {
         let rule = self.planner()?.splittable();
         let read_option = rule == Splittable::Never;
         let ignores_codecs = self.format.sequence_file || rule == Splittable::Always;
+        // These formats compress inside the file, so a suffix such as `.gz` says nothing about cutting it.
+        let is_container = self.file_format.is_some_and(|format| format != FileFormat::Text);
         files.mark_whole(|path, splittable| match (splittable, Compression::of(path)) {
             (Some(splittable), _) => (!splittable).then_some(WholeReason::Declared),
+            _ if is_container => None,
+            (_, Some(Compression::Splittable)) if self.format.keeps_bzip2_whole => Some(WholeReason::Codec),
             (_, Some(Compression::Unsplittable)) if !ignores_codecs => Some(WholeReason::Codec),
             (_, Some(_)) if self.records.is_some() => Some(WholeReason::CompressedRecords),
             _ => read_option.then_some(WholeReason::ReadOption),
@@ -116,7 +132,7 @@ impl Job {
     /// The settings that this planner reads, then those given for another planner.
     pub(crate) fn settings(&self) -> Vec<Setting> {
         let (kind, conf) = (self.kind(), &self.conf);
-        let field = |origin: SettingOrigin, value: u64, ignored| Setting {
+        let field = |origin: SettingOrigin, value: &dyn std::fmt::Display, ignored| Setting {
             key: origin.to_string(),
             value: Some(value.to_string()),
             origin,
@@ -125,12 +141,19 @@ impl Job {
         let planner = self.planner().ok();
         let overruled = |key: &Key| {
             planner.as_ref().is_some_and(|planner| planner.overrules(key))
+                || self.format.unused_key == Some(key)
                 || key == keys::HDFS_BLOCK_SIZE && (self.block_size.is_some() || self.lists_storage)
         };
         let read = kind.keys().filter(|key| conf.is_set(key) || !STORAGE_KEYS.contains(key));
         let unread = all_keys().iter().filter(|key| conf.is_set(key) && !kind.reads(key));
-        (self.block_size.map(|size| field(SettingOrigin::BlockSize, size, false)).into_iter())
-            .chain(self.tasks.map(|tasks| field(SettingOrigin::Tasks, tasks, !kind.entry().reads_tasks)))
+        (self.block_size.map(|size| field(SettingOrigin::BlockSize, &size, false)).into_iter())
+            .chain(self.tasks.map(|tasks| field(SettingOrigin::Tasks, &tasks, !kind.entry().reads_tasks)))
+            .chain(
+                self.cores
+                    .filter(|_| kind.cores_key().is_none())
+                    .map(|cores| field(SettingOrigin::Cores, &cores, true)),
+            )
+            .chain(self.file_format.map(|format| field(SettingOrigin::FileFormat, &format.name(), false)))
             .chain(read.map(|key| conf.setting(key, conf.is_set(key) && overruled(key))))
             .chain(unread.map(|key| conf.setting(key, true)))
             .collect()

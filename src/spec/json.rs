@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::model::{Code, Error, Result, decode_text, nearest, quoted};
+use super::suggest::meant;
+use crate::model::{Code, Error, Result, decode_text, quoted};
 
 pub(crate) fn body_text(body: &[u8]) -> Result<Cow<'_, str>> {
     decode_text(body)
@@ -64,16 +65,14 @@ fn describe(path: &str, fault: &serde_json::Error) -> Error {
         let fix = if typed.contains('.') && known.contains(&"conf") {
             "Engine settings go inside `conf`.".into()
         } else {
-            let best = nearest(typed, known.iter().copied().filter(|name| !is_alias(name))).unwrap_or_default();
-            format!("Did you mean `{best}`?")
+            let names: Vec<_> = known.into_iter().filter(|name| !is_alias(name)).collect();
+            let listed = || format!("The fields here are {}.", names.join(", "));
+            meant(typed, &names).map_or_else(listed, |name| format!("Did you mean `{name}`?"))
         };
         Error::new(Code::UnknownField, format!("{} is not a known field. {fix}", quoted(path))).at(field)
     } else if let Some((typed, known)) = unknown("unknown variant `") {
-        let best = nearest(typed, known.iter().copied()).unwrap_or_default();
-        Error::invalid(
-            field,
-            format!("`{path}` cannot be {}. Did you mean `{best}`? It is one of {}.", quoted(typed), known.join(", ")),
-        )
+        let hint = meant(typed, &known).map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default();
+        Error::invalid(field, format!("`{path}` cannot be {}.{hint} It is one of {}.", quoted(typed), known.join(", ")))
     } else if let Some(field) = child("missing field `") {
         Error::invalid(&field, format!("`{field}` is missing. Add it."))
     } else if let Some(field) = child("duplicate field `") {

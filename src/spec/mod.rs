@@ -9,6 +9,7 @@ mod records;
 mod redact;
 mod request;
 mod scan;
+mod suggest;
 mod values;
 
 pub(crate) use self::batch::{Batch, FilesStart};
@@ -66,6 +67,8 @@ impl Spec {
         let JobSpec {
             name,
             planner,
+            cores,
+            file_format,
             block_size,
             min_size,
             max_size,
@@ -89,12 +92,18 @@ impl Spec {
         }
         set_short_field(&mut conf, &SettingOrigin::MinSize, keys::MIN_SIZE, min_size)?;
         set_short_field(&mut conf, &SettingOrigin::MaxSize, keys::MAX_SIZE, max_size)?;
+        let format = InputFormat::resolve(planner, &conf)?;
+        if let Some(key) = format.planner.cores_key() {
+            set_short_field(&mut conf, &SettingOrigin::Cores, key, cores.map(Size))?;
+        }
         let locate = |output: String| {
             Location::parse(&output, conf.text(keys::DEFAULT_FS)?.as_deref()).map_err(|error| error.at("output"))
         };
         let job = Job {
             name,
-            format: InputFormat::resolve(planner, &conf)?,
+            format,
+            cores,
+            file_format,
             block_size: positive_block_size(block_size)?,
             output: output.map(locate).transpose()?,
             records: records.map(RecordsSpec::validate).transpose()?,
@@ -121,6 +130,7 @@ impl Spec {
     /// Whether planning needs no storage and takes microseconds, whatever sizes the spec states.
     pub(crate) fn is_trivial(&self) -> bool {
         self.job.kind().entry().shape == Shape::Runs
+            && self.job.conf.is_small()
             && self.job.output.is_none()
             && matches!(&self.input, SpecInput::Described(listed) if listed.files.heap_bytes() < 32 << 10)
     }

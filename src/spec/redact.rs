@@ -21,11 +21,11 @@ pub(crate) fn fields_and_conf(text: &str) -> Result<(Fields, Vec<(String, String
 pub(crate) fn redact(text: &str) -> Result<String> {
     let (mut fields, entries) = fields_and_conf(text)?;
     let mut blanked = IndexMap::new();
-    for (key, value) in &entries {
-        // A repeated key moves to the end, where it still wins over its aliases.
-        blanked.shift_remove(key);
-        blanked.insert(key, if is_secret(key, value) { "" } else { value });
+    // A repeated key keeps its last place, where it still wins over its aliases.
+    for (key, value) in entries.iter().rev() {
+        blanked.entry(key).or_insert(if is_secret(key, value) { "" } else { value });
     }
+    blanked.reverse();
     fields.insert("conf".into(), serde_json::value::to_raw_value(&blanked).map_err(Error::internal)?);
     serde_json::to_string(&fields).map_err(Error::internal)
 }

@@ -9,7 +9,7 @@ use super::inline::{FileSpec, InlineFiles, checking_files};
 use super::json::checked;
 use super::values::{ConfEntries, Delimiter, Size};
 use crate::context::Limits;
-use crate::model::{PlannerKind, Result};
+use crate::model::{FileFormat, PlannerKind, Result};
 use crate::source::ListingFormat;
 
 /// A job to plan. It names its input in one of `files`, `inputs` and `listing`.
@@ -20,6 +20,10 @@ pub(crate) struct JobSpec<'a> {
     pub(super) name: Option<String>,
     /// The default is `mapreduce`, or the planner of the input format that `conf` names.
     pub(super) planner: Option<PlannerKind>,
+    /// The job's cores or task slots. Short for `spark.default.parallelism` or `splitplan.tez.slots`, whichever the planner reads.
+    #[schema(minimum = 1)]
+    pub(super) cores: Option<u64>,
+    pub(super) file_format: Option<FileFormat>,
     /// The block size of files that state none; the default is 128 MiB. With `inputs`, it replaces the storage's own.
     #[serde(alias = "blockSize")]
     pub(super) block_size: Option<Size>,

@@ -83,7 +83,8 @@ async fn sparks_parallelism_falls_back_in_order_and_warns_when_assumed() {
         (json!({leaf: 4, default: 3}), 116, 4, false),
         (json!({default: 3}), 116, 3, false),
         (json!({}), 116, 2, true),
-        (json!({}), 1024, 8, false),
+        (json!({}), 1024, 8, true),
+        (json!({}), 3, 1, false),
         (json!({default: 3, "multiLine": true}), 116, 1, false),
     ] {
         let manifest = app.plan(&json!({"planner": "spark", "conf": conf, "files": files("", &[length * MIB])})).await;
@@ -130,6 +131,31 @@ async fn balanced_levels_whole_files_and_prefers_the_hosts_with_most_bytes() {
     let crowded =
         json!({"planner": "balanced", "tasks": 1, "files": files, "conf": {"splitplan.balanced.max.files": 1}});
     assert!(app.post("/v1/plan", &crowded).await.problem(422, "conflicting_settings").contains("2 tasks"));
+}
+
+#[tokio::test]
+async fn balanced_may_fill_the_limit_on_ranges_exactly() {
+    let app = TestApp::with(&["--max-ranges", "10"]);
+    let spec =
+        |tasks: u64, lengths: &[u64]| json!({"planner": "balanced", "tasks": tasks, "files": files("", lengths)});
+    assert_eq!(lengths(&app.plan(&spec(10, &[1000])).await), [100; 10]);
+    assert_eq!(lengths(&app.plan(&spec(10, &[300, 700])).await), [100; 10]);
+    for over in [spec(11, &[1000]), spec(10, &[350, 650])] {
+        app.post("/v1/plan", &over).await.problem(422, "too_many_ranges");
+    }
+}
+
+#[tokio::test]
+async fn a_block_on_many_hosts_can_be_cut_finely() {
+    let app = TestApp::start();
+    let hosts: Vec<_> = (0..1000).map(|host| format!("h{host}")).collect();
+    let files =
+        json!([{"path": "/a", "length": 100_000, "blocks": [{"offset": 0, "length": 100_000, "hosts": hosts}]}]);
+    for planner in ["combine", "balanced", "spark"] {
+        let conf = json!({"spark.sql.files.maxPartitionBytes": 1});
+        let spec = json!({"planner": planner, "max_size": 1, "conf": conf, "files": files});
+        assert_eq!(app.post("/v1/plan?limit=0", &spec).await.ok()["summary"]["splits"], 100_000, "{planner}");
+    }
 }
 
 #[tokio::test]

@@ -13,8 +13,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use self::search::{Ceiling, Search, apply};
-use super::words::first_and_more;
-use crate::model::{DecidedBy, Error, Plan, PlannerKind, Result, Tally, Warning, counted};
+use super::shortfall::Finest;
+use crate::model::{DecidedBy, Error, Plan, PlannerKind, Result, Warning, counted};
 use crate::planner::{Input, Tuning, Values};
 use crate::spec::Job;
 
@@ -99,20 +99,12 @@ impl Proposal {
 
     fn reason(&self, plan: &Plan) -> String {
         let (tasks, splits, planner, files) = (self.tasks, plan.splits.count(), self.planner, &plan.files);
-        let (mut whole, mut cuttable_bytes) = (Tally::default(), 0);
-        for (_, file) in files.iter().filter(|(_, file)| file.length > 0) {
-            match file.whole {
-                Some(_) => whole.add(files.path(file)),
-                None => cuttable_bytes += file.length,
-            }
-        }
-        let most = whole.count + cuttable_bytes;
+        let finest = Finest::of(plan);
+        let most = finest.tasks;
         if splits > tasks && planner.entry().shape.keeps_files_apart() && splits <= files.len() as u64 {
             format!(
                 "The {planner} planner gives each of the {splits} files a task of its own. For fewer, use the combine planner (CombineTextInputFormat), which packs files together."
             )
-        } else if files.bytes() == 0 {
-            "The input holds no bytes, so no setting changes the count. Check the inputs.".into()
         } else if tasks > self.ceiling.splits && most > self.ceiling.splits {
             format!(
                 "{} allows at most {}. Raise it, or ask for fewer.",
@@ -124,14 +116,8 @@ impl Proposal {
                 "The settings give {expected} splits, but {} would hold no start of a record. Ask for fewer tasks.",
                 expected - splits
             )
-        } else if tasks > most && whole.count > 0 {
-            format!(
-                "{} cannot be cut ({}), and each is read by one task. For more, store them as bzip2, Parquet, ORC or plain text, or as more files.",
-                counted(whole.count, "file"),
-                first_and_more(&whole)
-            )
-        } else if tasks > most {
-            format!("The input has only {}, and a task reads at least one. Ask for fewer tasks.", counted(most, "byte"))
+        } else if self.lines.is_none() && (tasks > most || planner.entry().reads_tasks) || most == 0 {
+            finest.why_fewer_than(tasks)
         } else if splits < tasks && self.lines == Some(splits) {
             format!(
                 "The input has only {}, and a task reads at least one. Ask for fewer tasks.",
@@ -140,9 +126,6 @@ impl Proposal {
         } else if splits < tasks && plan.decisions.iter().any(|decision| decision.decided_by == DecidedBy::InputFormat)
         {
             "The input format has a minimum split size of its own, and these splits are at it. Ask for fewer tasks."
-                .into()
-        } else if planner.entry().reads_tasks {
-            "Some splits would be empty, because files or records cannot be cut that finely. Ask for fewer tasks."
                 .into()
         } else {
             format!(

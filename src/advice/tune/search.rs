@@ -13,7 +13,7 @@ use crate::planner::{Input, Knob, Shape, Space, Values};
 use crate::spec::Job;
 
 /// One unit of work is what counting one file's Hadoop splits takes. After this much, a count
-/// within 5% will do.
+/// within 5% will do, and no more sizes are swept.
 const WORK_FOR_EXACT: u64 = 50_000_000;
 /// After this much, the best so far will do.
 const WORK_FOR_CLOSE: u64 = 400_000_000;
@@ -175,7 +175,7 @@ impl<'a> Search<'a> {
     fn sweep(&mut self, knob: &Knob, centre: u64) -> Result<()> {
         for (reach, steps) in SWEEPS {
             for step in (1..=steps).flat_map(|step| [step, -step]) {
-                if self.is_done() {
+                if self.is_done() || self.work > WORK_FOR_EXACT {
                     return Ok(());
                 }
                 let factor = reach.powf(f64::from(step) / f64::from(steps));

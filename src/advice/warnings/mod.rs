@@ -2,8 +2,10 @@
 //! are concerned. They run on every plan, so none may cost more than a pass over runs or files.
 
 mod files;
+mod ignored;
 mod settings;
 mod splits;
+mod unapplied;
 
 use crate::model::{Plan, Warning};
 use crate::spec::Job;
@@ -17,11 +19,13 @@ const CHECKS: &[Check] = &[
     files::duplicate_file,
     settings::ignored_delimiter,
     files::unsplittable_file,
+    splits::fewer_tasks_than_asked,
+    files::row_groups_unknown,
     files::many_small_files,
     splits::skewed_splits,
     splits::splits_span_blocks,
     splits::locations_truncated,
-    settings::ignored_setting,
+    ignored::ignored_setting,
     settings::misspelt_setting,
 ];
 

@@ -3,7 +3,7 @@
 
 use crate::conf::{Key, keys};
 use crate::content::Format;
-use crate::model::{MAX_SIZE, Plan, PlannerKind, Setting, Warning, WarningCode, quoted};
+use crate::model::{MAX_SIZE, Plan, PlannerKind, Warning, WarningCode, quoted};
 use crate::planner::all_keys;
 use crate::spec::Job;
 
@@ -11,42 +11,27 @@ use crate::spec::Job;
 const NAMED: usize = 5;
 
 /// The keys that exist only to shape splits.
-fn split_keys() -> impl Iterator<Item = &'static Key> {
+pub(super) fn split_keys() -> impl Iterator<Item = &'static Key> {
     let is_own = |key: &&Key| PlannerKind::ALL.iter().any(|kind| kind.entry().keys.contains(key));
     all_keys().iter().copied().filter(is_own)
 }
 
 /// Whether `value` asks for nothing that leaving `key` out would not give.
-fn is_inert(key: &Key, value: &str) -> bool {
+pub(super) fn is_inert(key: &Key, value: &str) -> bool {
     key.default == Some(value)
         || key == keys::MIN_SIZE && value == "1"
         || key == keys::MAX_SIZE && value.parse() == Ok(MAX_SIZE)
 }
 
-pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
-    let describe = |Setting { key, value, .. }: &Setting| {
-        let value = value.as_deref()?;
-        let matters = key == "tasks" || split_keys().any(|split| split.name == key && !is_inert(split, value));
-        matters.then(|| quoted(&format!("{key}={value}")))
-    };
-    let ignored: Vec<_> = plan.settings.iter().filter(|setting| setting.ignored).filter_map(describe).collect();
-    if ignored.is_empty() {
-        return None;
-    }
-    let fix = job.kind().entry().sizing_advice;
-    let message = format!(
-        "The {} planner ignores {}. {fix}; `splitplan tune` and POST /v1/tune find the values for a number of tasks.",
-        job.kind().name(),
-        ignored.join(" and ")
-    );
-    Some(Warning::new(WarningCode::IgnoredSetting, message))
-}
-
 /// The job's own reader would end records elsewhere, so ranges of whole lines can cut them.
 pub(super) fn ignored_delimiter(job: &Job, _: &Plan) -> Option<Warning> {
     const NAME: &str = "textinputformat.record.delimiter";
+    let sets_delimiter = |name: &str, value: &str| {
+        let is_line_break = matches!(value, "\n" | "\r\n" | "\r");
+        !value.is_empty() && (name.ends_with(NAME) || name.eq_ignore_ascii_case("lineSep") && !is_line_break)
+    };
     job.records.as_ref().filter(|records| records.format == Format::Lines)?;
-    let (name, value) = job.conf.typed_entries().find(|(name, value)| name.ends_with(NAME) && !value.is_empty())?;
+    let (name, value) = job.conf.typed_entries().find(|&(name, value)| sets_delimiter(name, value))?;
     let message = format!(
         "{} is {}, but the ranges were aligned to lines, so they may cut such records. Use the `delimited` record format with that delimiter, or remove the key.",
         quoted(name),
@@ -56,13 +41,18 @@ pub(super) fn ignored_delimiter(job: &Job, _: &Plan) -> Option<Warning> {
 }
 
 pub(super) fn misspelt_setting(job: &Job, _: &Plan) -> Option<Warning> {
-    let mut unknown = job.conf.entries().filter(|(name, _)| all_keys().iter().all(|key| key.name != *name)).peekable();
+    let mut unknown =
+        job.conf.entries().filter(|(name, _)| all_keys().iter().all(|key| !key.is_spelt(name))).peekable();
     unknown.peek()?;
-    let known: Vec<_> = split_keys().chain([keys::RECURSIVE, keys::MAX_LOCATIONS, keys::METAINFO_MAX_SIZE]).collect();
+    let known: Vec<_> = split_keys()
+        .chain([keys::RECURSIVE, keys::RECURSIVE_LOOKUP, keys::MAX_LOCATIONS, keys::METAINFO_MAX_SIZE])
+        .collect();
     let spellings = spellings(&known);
     let correct = |(name, value): (&str, &str)| {
         let meant = match name {
-            "min_size" | "max_size" | "block_size" | "tasks" => format!("the field `{name}`, outside `conf`"),
+            "min_size" | "max_size" | "block_size" | "tasks" | "cores" | "file_format" => {
+                format!("the field `{name}`, outside `conf`")
+            }
             _ if name.eq_ignore_ascii_case(keys::HDFS_BLOCK_SIZE.name) => keys::HDFS_BLOCK_SIZE.name.into(),
             _ => resembled(name, &spellings).filter(|key| !is_inert(key, value.trim()))?.name.into(),
         };
@@ -88,7 +78,8 @@ fn resembled(typed: &str, spellings: &[(String, &'static Key)]) -> Option<&'stat
     let slips = |(name, key): &(String, &'static Key)| {
         // Short names have real neighbours: mapreduce.job.tags is two letters from mapreduce.job.maps.
         let allowed = if name.len() < 21 { 1 } else { 2 };
-        let distance = (typed.len().abs_diff(name.len()) <= allowed).then(|| strsim::osa_distance(&typed, name))?;
+        let is_near = typed.len().abs_diff(name.len()) <= allowed && byte_count_gap(&typed, name) <= 2 * allowed;
+        let distance = is_near.then(|| strsim::osa_distance(&typed, name))?;
         (distance <= allowed).then_some((distance, *key))
     };
     let nearest = spellings.iter().filter_map(slips).min_by_key(|&(distance, _)| distance).map(|(_, key)| key);
@@ -98,4 +89,14 @@ fn resembled(typed: &str, spellings: &[(String, &'static Key)]) -> Option<&'stat
             .find(|ending| typed.ends_with(ending))?;
         spellings.iter().find(|(name, _)| name.ends_with(ending)).map(|&(_, key)| key)
     })
+}
+
+/// How many bytes one text has that the other lacks, and the reverse. A slip adds at most 2, and
+/// this is far quicker to find than the number of slips.
+fn byte_count_gap(a: &str, b: &str) -> usize {
+    let mut surplus = [0_i32; 32];
+    for (text, step) in [(a, 1), (b, -1)] {
+        text.bytes().for_each(|byte| surplus[usize::from(byte % 32)] += step);
+    }
+    surplus.iter().map(|count| count.unsigned_abs() as usize).sum()
 }

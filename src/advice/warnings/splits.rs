@@ -1,15 +1,20 @@
 //! Warnings about the splits.
 
 use crate::advice::locality::{Locality, cut_across_blocks};
+use crate::advice::shortfall::{Finest, fix_for_whole};
 use crate::advice::words::percent;
 use crate::conf::keys;
 use crate::manifest::metainfo_size;
-use crate::model::{FileId, Plan, Run, Warning, WarningCode, counted, human_size, quoted};
+use crate::model::{FileId, MIB, Plan, Run, Warning, WarningCode, counted, human_size, quoted};
 use crate::planner::Shape;
 use crate::spec::Job;
 
 /// A split is short if the longest is at least this many times its length.
 const SKEW: u64 = 5;
+/// A split of two blocks or less stands out only at this many times the mean.
+const EXTREME_SKEW: u64 = 20;
+/// No job waits long for a split below this, or below a quarter of a block.
+const QUICK_SPLIT: u64 = 32 * MIB;
 /// Below this share of the input, remote reads are not worth a change.
 const REMOTE_PERCENT: f64 = 20.0;
 
@@ -46,19 +51,24 @@ pub(super) fn metainfo_too_large(job: &Job, plan: &Plan) -> Option<Warning> {
     Some(Warning::new(WarningCode::MetainfoTooLarge, message))
 }
 
-/// The longest split is over two blocks, and dwarfs most of the others.
+/// The longest split is over two blocks or far above the mean, and dwarfs most of the others.
 pub(super) fn skewed_splits(_: &Job, plan: &Plan) -> Option<Warning> {
     let longest = plan.splits.unnumbered_runs().max_by_key(|run| run.length)?;
     let file = plan.files.get(main_file(&longest)?);
-    if longest.length <= file.block_size.saturating_mul(2) {
+    let spans_blocks = longest.length > file.block_size.saturating_mul(2);
+    let mean = plan.splits.bytes() / plan.splits.count();
+    let stands_out = longest.length >= QUICK_SPLIT.min(file.block_size / 4) && longest.length / EXTREME_SKEW > mean;
+    if !spans_blocks && !stands_out {
         return None;
     }
     let limit = longest.length / SKEW;
     let short: u64 = plan.splits.unnumbered_runs().filter(|run| run.length <= limit).map(|run| run.count).sum();
     let (count, path) = (plan.splits.count(), plan.files.path(file));
     let fix = match file.whole {
-        Some(_) => "Store that file in a form that can be cut, or as several smaller files",
-        None => "Use a smaller split size, or the balanced planner",
+        Some(_) => fix_for_whole(plan, file),
+        None if plan.planner.entry().reads_tasks => "Check that `records` has the right delimiter or quote".into(),
+        None if spans_blocks => "Use a smaller split size, or the balanced planner".into(),
+        None => "Merge the small files, or use a smaller split size or the balanced planner".into(),
     };
     (short > count / 2).then(|| {
         let message = format!(
@@ -69,6 +79,15 @@ pub(super) fn skewed_splits(_: &Job, plan: &Plan) -> Option<Warning> {
         );
         Warning::new(WarningCode::SkewedSplits, message).with_examples(vec![path.into()])
     })
+}
+
+pub(super) fn fewer_tasks_than_asked(job: &Job, plan: &Plan) -> Option<Warning> {
+    let splits = plan.splits.count();
+    let tasks =
+        job.tasks.filter(|&tasks| plan.planner.entry().reads_tasks && splits < tasks && plan.files.len() > 0)?;
+    let cause = Finest::of(plan).why_fewer_than(tasks);
+    let message = format!("The job asks for {tasks} tasks, and the plan has {splits}. {cause}");
+    Some(Warning::new(WarningCode::FewerTasksThanAsked, message))
 }
 
 /// Remote reads that another split size would avoid.

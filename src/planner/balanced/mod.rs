@@ -16,7 +16,7 @@ use self::fill::Bin;
 use super::entry::{
     Entry, HADOOP_LISTING_KEYS, Input, Listing, Planned, Planner, SUBMISSION_KEYS, Settings, Shape, exact,
 };
-use super::hosts::HostBytes;
+use super::hosts::{HostBytes, LastBlock};
 use super::knobs::{Tuning, sum};
 use crate::conf::{Key, keys};
 use crate::context::JobContext;
@@ -94,11 +94,12 @@ impl Planner for Balanced {
         context.hold_ranges(bins.iter().map(|bin| bin.ranges.len() as u64).sum())?;
 
         let mut splits = SplitsBuilder::with_capacity(bins.len());
-        let mut bytes = HostBytes::new(files.names());
+        let (mut bytes, mut last_block) = (HostBytes::new(files.names()), LastBlock::default());
         for mut bin in bins.into_iter().filter(|bin| bin.size > 0) {
             context.check()?;
             bin.ranges.sort_by_key(|range| (range.file, range.start));
-            let hosts = splits.hosts(hosts_by_bytes(files, &bin.ranges, &mut bytes));
+            let hosts =
+                last_block.hosts(files, &bin.ranges, || splits.hosts(hosts_by_bytes(files, &bin.ranges, &mut bytes)));
             splits.push(bin.ranges, hosts, Span::default());
         }
         Ok(Planned { skipped, ..Planned::new(splits.longest_first(), vec![decision]) })

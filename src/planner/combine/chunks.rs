@@ -1,4 +1,4 @@
-//! Combine's first step: each block becomes chunks, indexed by host and by rack.
+//! Combine's first step: each block becomes chunks, indexed by host and by rack, block by block.
 //!
 //! ```text
 //! max 100, block of 251   |-- 100 --|- 75 -|- 76 -|     no tiny last chunk
@@ -10,44 +10,50 @@ use crate::context::JobContext;
 use crate::model::{File, FileSet, Layout, NameId, Range, Replica, Result};
 use crate::planner::hash_order::{Hashed, JavaSet};
 
-pub(super) struct Chunk<'a> {
-    pub(super) range: Range,
+/// The chunks of one block, or a file that is one chunk. Indexing these, and not each chunk,
+/// keeps the indexes no larger than the input, however finely it is cut.
+pub(super) struct CutBlock<'a> {
+    /// Positions in [`Chunks::all`].
+    pub(super) chunks: std::ops::Range<u32>,
     pub(super) replicas: &'a [Replica],
 }
 
-/// For each host or rack, positions in [`Chunks::all`].
+/// For each host or rack, positions in [`Chunks::blocks`].
 pub(super) struct Places<'a> {
     order: JavaSet<'a>,
-    chunks: Vec<Vec<u32>>,
+    blocks: Vec<Vec<u32>>,
 }
 
 impl<'a> Places<'a> {
     fn new(hashed: Hashed<'a>) -> Self {
-        Self { order: JavaSet::new(hashed), chunks: vec![Vec::new(); hashed.names.len()] }
+        Self { order: JavaSet::new(hashed), blocks: vec![Vec::new(); hashed.names.len()] }
     }
 
-    fn add(&mut self, place: NameId, chunk: u32) {
-        let chunks = &mut self.chunks[place.index()];
-        if chunks.is_empty() {
+    fn add(&mut self, place: NameId, block: u32) {
+        let blocks = &mut self.blocks[place.index()];
+        if blocks.is_empty() {
             self.order.insert(place);
         }
-        if chunks.last() != Some(&chunk) {
-            chunks.push(chunk);
+        if blocks.last() != Some(&block) {
+            blocks.push(block);
         }
     }
 
-    /// Each place with its chunks, in the order that Hadoop visits them.
+    /// Each place with its blocks, in the order that Hadoop visits them.
     pub(super) fn in_hash_order(&self) -> Vec<(NameId, &[u32])> {
-        self.order.iter().map(|place| (place, &*self.chunks[place.index()])).collect()
+        self.order.iter().map(|place| (place, &*self.blocks[place.index()])).collect()
     }
 }
 
 pub(super) struct Chunks<'a> {
-    pub(super) all: Vec<Chunk<'a>>,
+    pub(super) all: Vec<Range>,
+    pub(super) blocks: Vec<CutBlock<'a>>,
     pub(super) nodes: Places<'a>,
     pub(super) racks: Places<'a>,
     /// Every host seen on each rack, except the default rack.
     pub(super) rack_hosts: HashMap<NameId, JavaSet<'a>, foldhash::fast::RandomState>,
+    /// The rack on which each host was last seen, which saves most look-ups in `rack_hosts`.
+    last_racks: Vec<NameId>,
     pub(super) hashed: Hashed<'a>,
 }
 
@@ -57,48 +63,50 @@ impl<'a> Chunks<'a> {
         context.hold_ranges(count)?;
         let mut chunks = Self {
             all: Vec::with_capacity(count as usize),
+            blocks: Vec::with_capacity(files.len()),
+            last_racks: vec![NameId::DEFAULT_RACK; hashed.names.len()],
             nodes: Places::new(hashed),
             racks: Places::new(hashed),
             rack_hosts: HashMap::default(),
             hashed,
         };
         for (id, file) in files.iter() {
+            context.check()?;
             let blocks = files.blocks(file);
             if is_one_chunk(file) {
                 let replicas = blocks.iter().next().map_or(&[][..], |block| block.replicas);
-                chunks.add(Range { file: id, start: 0, length: file.length }, replicas, context)?;
+                chunks.add(std::iter::once(Range { file: id, start: 0, length: file.length }), replicas);
                 continue;
             }
             for block in blocks.iter() {
-                let mut start = block.offset;
-                while start < block.end() {
-                    let length = chunk_length(block.end() - start, max);
-                    chunks.add(Range { file: id, start, length }, block.replicas, context)?;
-                    start += length;
-                }
+                let chunk_at = |start: u64| {
+                    (start < block.end()).then(|| Range {
+                        file: id,
+                        start,
+                        length: chunk_length(block.end() - start, max),
+                    })
+                };
+                chunks.add(std::iter::successors(chunk_at(block.offset), |last| chunk_at(last.end())), block.replicas);
             }
         }
         Ok(chunks)
     }
 
-    fn add(&mut self, range: Range, replicas: &'a [Replica], context: &JobContext) -> Result<()> {
-        let chunk = self.all.len() as u32;
-        self.all.push(Chunk { range, replicas });
-        // Each replica adds to two indexes, which the count of ranges does not foresee.
-        if replicas.len() > 8 {
-            context.reserve(8 * replicas.len() as u64)?;
-        }
+    fn add(&mut self, chunks: impl Iterator<Item = Range>, replicas: &'a [Replica]) {
+        let (block, first) = (self.blocks.len() as u32, self.all.len() as u32);
+        self.all.extend(chunks);
+        self.blocks.push(CutBlock { chunks: first..self.all.len() as u32, replicas });
         if replicas.is_empty() {
-            self.racks.add(NameId::DEFAULT_RACK, chunk);
+            self.racks.add(NameId::DEFAULT_RACK, block);
         }
         for &Replica { host, rack, .. } in replicas {
-            self.nodes.add(host, chunk);
-            self.racks.add(rack, chunk);
-            if rack != NameId::DEFAULT_RACK {
+            self.nodes.add(host, block);
+            self.racks.add(rack, block);
+            let last_rack = std::mem::replace(&mut self.last_racks[host.index()], rack);
+            if rack != last_rack && rack != NameId::DEFAULT_RACK {
                 self.rack_hosts.entry(rack).or_insert_with(|| JavaSet::new(self.hashed)).insert(host);
             }
         }
-        context.check()
     }
 }
 

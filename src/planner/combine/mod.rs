@@ -29,8 +29,8 @@ pub(super) static ENTRY: Entry = Entry {
 
 /// What a chunk costs a count, beside one file under Hadoop's plain planners.
 const WORK_PER_CHUNK: u64 = 16;
-/// What each of a chunk's replicas adds to that.
-const WORK_PER_REPLICA: u64 = 3;
+/// What indexing one replica of a block costs.
+const WORK_PER_REPLICA: u64 = 6;
 
 #[derive(Debug)]
 struct Combine(Sizes);
@@ -91,11 +91,10 @@ impl Planner for Combine {
             Layout::Listed(_) => files.blocks(file).iter().map(|block| block.replicas.len() as u64).sum(),
             _ => 0,
         });
-        let work_per_chunk = WORK_PER_CHUNK + WORK_PER_REPLICA * (replicas / chunks.max(1));
         Tuning::Search(Space {
             fewest: 1,
-            base_work: chunks.saturating_mul(work_per_chunk),
-            work_per_cut: work_per_chunk,
+            base_work: chunks.saturating_mul(WORK_PER_CHUNK).saturating_add(replicas * WORK_PER_REPLICA),
+            work_per_cut: WORK_PER_CHUNK,
             ..Space::apart(files, minimums.into_iter().map(knob).collect())
         })
     }

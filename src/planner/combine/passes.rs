@@ -1,9 +1,10 @@
 //! `CombineFileInputFormat.createSplits`.
 //!
-//! Hadoop rescans a place's chunks on every visit. Here each place keeps a cursor, since a chunk
-//! behind it is never free again, which makes the passes linear.
+//! Hadoop rescans a place's chunks on every visit. Here each place keeps a cursor, since a block
+//! behind it is never free again, and a block's chunks are always taken from the front. That makes
+//! the passes linear.
 
-use super::chunks::{Chunk, Chunks};
+use super::chunks::Chunks;
 use crate::context::JobContext;
 use crate::model::{NameId, Result, Span, SplitsBuilder};
 use crate::planner::hash_order::JavaSet;
@@ -23,10 +24,10 @@ pub(super) fn group(settings: &Sizes, chunks: Chunks, context: &JobContext) -> R
         settings,
         chunks: &chunks,
         context,
-        taken: vec![false; chunks.all.len()],
+        next_free: chunks.blocks.iter().map(|block| block.chunks.start).collect(),
         gathered: Vec::new(),
         size: 0,
-        bytes_left: chunks.all.iter().map(|chunk| chunk.range.length).sum(),
+        bytes_left: chunks.all.iter().map(|chunk| chunk.length).sum(),
         splits: SplitsBuilder::default(),
         emitted: 0,
     };
@@ -38,13 +39,21 @@ pub(super) fn group(settings: &Sizes, chunks: Chunks, context: &JobContext) -> R
     Ok((grouping.splits, [by_node, by_place - by_node, grouping.emitted - by_place]))
 }
 
+/// Positions in [`Chunks::blocks`] and [`Chunks::all`].
+#[derive(Clone, Copy)]
+struct Chunk {
+    block: u32,
+    range: u32,
+}
+
 struct Grouping<'a> {
     settings: &'a Sizes,
     chunks: &'a Chunks<'a>,
     context: &'a JobContext,
-    taken: Vec<bool>,
+    /// For each block, its first chunk that no split has taken.
+    next_free: Vec<u32>,
     /// The chunks of the split being built, and their size.
-    gathered: Vec<u32>,
+    gathered: Vec<Chunk>,
     size: u64,
     bytes_left: u64,
     splits: SplitsBuilder,
@@ -74,7 +83,7 @@ impl Grouping<'_> {
                     self.emit(hosts);
                 }
                 for chunk in self.drain() {
-                    self.taken[chunk as usize] = false;
+                    self.next_free[chunk.block as usize] -= 1;
                 }
                 full
             });
@@ -85,7 +94,7 @@ impl Grouping<'_> {
     }
 
     /// Returns the chunks that filled no split.
-    fn rack_pass(&mut self) -> Result<Vec<u32>> {
+    fn rack_pass(&mut self) -> Result<Vec<Chunk>> {
         let mut racks = cursors(self.chunks.racks.in_hash_order());
         let mut overflow = Vec::new();
         while !racks.is_empty() {
@@ -103,12 +112,11 @@ impl Grouping<'_> {
         Ok(overflow)
     }
 
-    fn overflow_pass(&mut self, overflow: &[u32]) -> Result<()> {
+    fn overflow_pass(&mut self, overflow: &[Chunk]) -> Result<()> {
         let mut racks = JavaSet::new(self.chunks.hashed);
         for (position, &chunk) in overflow.iter().enumerate() {
             self.context.check()?;
-            let Chunk { replicas, .. } = self.chunks.all[chunk as usize];
-            for replica in replicas {
+            for replica in self.chunks.blocks[chunk.block as usize].replicas {
                 racks.insert(replica.rack);
             }
             if self.take(chunk) || position + 1 == overflow.len() {
@@ -123,18 +131,23 @@ impl Grouping<'_> {
 
     /// Takes free chunks until the split is full, and says whether it is.
     fn gather(&mut self, rest: &mut &[u32]) -> bool {
-        while let Some(&chunk) = rest.split_off_first() {
-            if !self.taken[chunk as usize] && self.take(chunk) {
+        while let Some(&block) = rest.first() {
+            let range = self.next_free[block as usize];
+            if range == self.chunks.blocks[block as usize].chunks.end {
+                rest.split_off_first();
+                continue;
+            }
+            self.next_free[block as usize] += 1;
+            if self.take(Chunk { block, range }) {
                 return true;
             }
         }
         false
     }
 
-    fn take(&mut self, chunk: u32) -> bool {
-        self.taken[chunk as usize] = true;
+    fn take(&mut self, chunk: Chunk) -> bool {
         self.gathered.push(chunk);
-        self.size += self.chunks.all[chunk as usize].range.length;
+        self.size += self.chunks.all[chunk.range as usize].length;
         self.settings.max != 0 && self.size >= self.settings.max
     }
 
@@ -143,14 +156,14 @@ impl Grouping<'_> {
     }
 
     fn emit(&mut self, hosts: Span) {
-        let ranges = self.gathered.drain(..).map(|chunk| self.chunks.all[chunk as usize].range);
+        let ranges = self.gathered.drain(..).map(|chunk| self.chunks.all[chunk.range as usize]);
         self.splits.push(ranges, hosts, Span::default());
         self.bytes_left -= std::mem::take(&mut self.size);
         self.emitted += 1;
     }
 
     /// Gives up the split being built, and returns its chunks.
-    fn drain(&mut self) -> Vec<u32> {
+    fn drain(&mut self) -> Vec<Chunk> {
         self.size = 0;
         if self.gathered.is_empty() { Vec::new() } else { std::mem::take(&mut self.gathered) }
     }

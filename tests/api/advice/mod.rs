@@ -3,6 +3,7 @@
 mod explain;
 mod report;
 mod schedule;
+mod settings;
 mod tune;
 mod warnings;
 

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 use super::{MIN_KEY, file, files, located};
 use crate::app::{MAX_KEY, MIB, Reply, TestApp, items, warning_codes};
 
-async fn summary(app: &TestApp, spec: &Value) -> Value {
+pub(super) async fn summary(app: &TestApp, spec: &Value) -> Value {
     app.post("/v1/plan?limit=0", spec).await.ok()
 }
 
 /// Checks that `spec` raises `code` once, with each of `words` in its message.
-async fn raises(app: &TestApp, spec: Value, code: &str, words: &[&str]) -> Value {
+pub(super) async fn raises(app: &TestApp, spec: Value, code: &str, words: &[&str]) -> Value {
     let manifest = summary(app, &spec).await;
     let found: Vec<_> = items(&manifest["warnings"]).iter().filter(|warning| warning["code"] == code).collect();
     assert_eq!(found.len(), 1, "{manifest}");
@@ -17,7 +17,7 @@ async fn raises(app: &TestApp, spec: Value, code: &str, words: &[&str]) -> Value
     found[0].clone()
 }
 
-async fn is_healthy(app: &TestApp, spec: Value) {
+pub(super) async fn is_healthy(app: &TestApp, spec: Value) {
     assert_eq!(summary(app, &spec).await["warnings"], json!([]));
 }
 
@@ -31,6 +31,67 @@ async fn unsplittable_file() {
     }
     is_healthy(&app, json!({"files": [file("/big.bz2", 10_240 * MIB), file("/fits.gz", 200 * MIB)]})).await;
     is_healthy(&app, json!({"planner": "mapred", "files": [file("/tiny.gz", 1001)]})).await;
+}
+
+#[tokio::test]
+async fn unsplittable_file_gives_the_split_size_of_that_file() {
+    let app = TestApp::start();
+    let on_blocks = |path: &str, block_size: &str| json!({"path": path, "length": "1g", "block_size": block_size});
+    for (most, own, size) in [("32m", "128m", "would be 64 MiB"), ("128m", "32m", "would be 32 MiB")] {
+        let input = [on_blocks("/a", most), on_blocks("/b", most), on_blocks("/c.gz", own)];
+        raises(&app, json!({"max_size": "64m", "files": input}), "unsplittable_file", &[size]).await;
+    }
+}
+
+#[tokio::test]
+async fn no_file_is_told_to_become_what_it_is() {
+    let app = TestApp::start();
+    let spec = json!({"planner": "spark", "tasks": 9, "files": [file("/a.parquet.gz", 1024 * MIB)]});
+    let bzip2 = app.write("a.bz2", b"BZh91AY&SY");
+    let aligned = json!({"tasks": 9, "inputs": [bzip2], "records": {"format": "lines"}});
+    for (spec, fix, wrong) in [(spec, "`file_format` to parquet", "as bzip2"), (aligned, "Decompress", "as bzip2")] {
+        let tuned = app.post("/v1/tune", &spec).await.ok();
+        assert!(tuned["reason"].as_str().unwrap().contains(fix), "{tuned}");
+        assert!(!tuned.to_string().contains(wrong), "{tuned}");
+    }
+}
+
+#[tokio::test]
+async fn small_files_and_skew_are_named_under_any_planner() {
+    let app = TestApp::start();
+    let input = [vec![file("/big.txt", 120 * MIB)], files(20_000, "txt", 3000)].concat();
+    let spark = summary(&app, &json!({"planner": "spark", "cores": 8, "files": input})).await;
+    assert_eq!(warning_codes(&spark), ["many_small_files", "skewed_splits"]);
+    let packed = summary(&app, &json!({"planner": "combine", "max_size": "128m", "files": input})).await;
+    assert_eq!(warning_codes(&packed), ["many_small_files"]);
+    is_healthy(&app, json!({"planner": "spark", "cores": 8, "files": files(1000, "txt", MIB)})).await;
+    is_healthy(&app, json!({"planner": "balanced", "tasks": 200, "files": files(200, "txt", MIB)})).await;
+}
+
+#[tokio::test]
+async fn row_groups_unknown() {
+    let app = TestApp::start();
+    let spec = |path: &str, format: Value| json!({"planner": "spark", "cores": 1, "file_format": format, "files": [file(path, 300 * MIB)]});
+    for (path, format) in [("/a.parquet", Value::Null), ("/a.ORC", Value::Null), ("/000000_0", json!("orc"))] {
+        raises(&app, spec(path, format), "row_groups_unknown", &[path, "`rows`"]).await;
+    }
+    is_healthy(&app, spec("/a.parquet", json!("text"))).await;
+    is_healthy(&app, spec("/a.avro.gz", json!("avro"))).await;
+    is_healthy(&app, json!({"files": [file("/uncut.parquet", 100 * MIB)]})).await;
+}
+
+#[tokio::test]
+async fn fewer_tasks_than_asked() {
+    let app = TestApp::start();
+    let code = "fewer_tasks_than_asked";
+    let asking = |input: Value| json!({"planner": "balanced", "tasks": 64, "files": [input]});
+    raises(&app, asking(file("/a.csv.gz", 20_480 * MIB)), code, &["64 tasks", "/a.csv.gz", "cannot be cut"]).await;
+    raises(&app, asking(file("/a.csv", 10)), code, &["only 10 bytes"]).await;
+    is_healthy(&app, asking(file("/a.csv", 64))).await;
+    let records = json!({"format": "delimited", "delimiter": "|"});
+    let spec =
+        json!({"planner": "balanced", "tasks": 4, "inputs": [app.write("a", "line\n".repeat(50))], "records": records});
+    raises(&app, spec, code, &["has 1", "delimiter"]).await;
 }
 
 #[tokio::test]

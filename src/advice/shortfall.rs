@@ -1,0 +1,84 @@
+//! Why an input cannot give more tasks, and how to store it so that it can.
+
+use super::words::first_and_more;
+use crate::content::Compression;
+use crate::model::{File, FileFormat, Plan, Tally, WholeReason, counted};
+
+/// How finely a plan's files can be cut.
+pub(super) struct Finest<'a> {
+    plan: &'a Plan,
+    whole: Tally,
+    largest_whole: Option<&'a File>,
+    /// The most tasks that read at least a byte each.
+    pub(super) tasks: u64,
+}
+
+impl<'a> Finest<'a> {
+    pub(super) fn of(plan: &'a Plan) -> Self {
+        let mut finest = Self { plan, whole: Tally::default(), largest_whole: None, tasks: 0 };
+        for (_, file) in plan.files.iter().filter(|(_, file)| file.length > 0) {
+            if file.whole.is_none() {
+                finest.tasks += file.length;
+                continue;
+            }
+            finest.tasks += 1;
+            finest.whole.add(plan.files.path(file));
+            finest.largest_whole = finest.largest_whole.filter(|largest| largest.length >= file.length).or(Some(file));
+        }
+        finest
+    }
+
+    /// Why a planner that cuts wherever it can has made fewer than `tasks`.
+    pub(super) fn why_fewer_than(&self, tasks: u64) -> String {
+        const FEW_RECORDS: &str = "A task starts at the start of a record, and too few records start in the input, or a few long ones fill most of it. Check that `records` has the right delimiter or quote, or ask for fewer tasks.";
+        let whole = self.largest_whole.map(|largest| {
+            format!(
+                "{} cannot be cut ({}), and each is read by one task. {}.",
+                counted(self.whole.count, "file"),
+                first_and_more(&self.whole),
+                fix_for_whole(self.plan, largest)
+            )
+        });
+        let has_cuttable = self.tasks > self.whole.count;
+        let is_aligned = self.plan.alignment.is_some();
+        match whole {
+            _ if self.tasks == 0 => {
+                "The input holds no bytes, so no setting changes the count. Check the inputs.".into()
+            }
+            Some(whole) if is_aligned && has_cuttable => format!("{whole} {FEW_RECORDS}"),
+            Some(whole) => whole,
+            None if is_aligned => FEW_RECORDS.into(),
+            None if tasks > self.tasks => {
+                format!(
+                    "The input has only {}, and a task reads at least one. Ask for fewer tasks.",
+                    counted(self.tasks, "byte")
+                )
+            }
+            None => {
+                "Some splits would be empty, because the files cannot be cut that finely. Ask for fewer tasks.".into()
+            }
+        }
+    }
+}
+
+/// What would let `file` be cut. It never suggests the form that the file already has.
+pub(super) fn fix_for_whole(plan: &Plan, file: &File) -> String {
+    let path = plan.files.path(file);
+    let compression = Compression::of(path);
+    let inner_name = path.rsplit_once('.').filter(|_| compression.is_some()).map_or("", |(name, _)| name);
+    let inner_format = FileFormat::of(None, inner_name);
+    let fix = match file.whole {
+        Some(WholeReason::Declared) => "Remove `splittable` if its format can be cut",
+        Some(WholeReason::ReadOption) => "Drop the read option if each record is one line",
+        _ if inner_format != FileFormat::Text => &format!(
+            "If it is only named after the codec of its blocks, set `file_format` to {}. Otherwise decompress it",
+            inner_format.name()
+        ),
+        _ if compression == Some(Compression::Splittable) => "Decompress it",
+        _ if plan.alignment.is_some() => {
+            "If it is gzip or zstd, set `records.standalone` to cut it. Otherwise decompress it"
+        }
+        _ => "Store it as bzip2, Parquet, ORC or plain text",
+    };
+    format!("{fix}, or store it as several smaller files")
+}
