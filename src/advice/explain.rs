@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::locality::Locality;
@@ -13,7 +13,7 @@ use crate::model::{
 };
 
 /// Why the plan has this many tasks.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Explanation {
     /// The answer in a sentence or two.
     pub(crate) headline: String,
@@ -37,21 +37,21 @@ pub(crate) struct Explanation {
 }
 
 /// The paths that were left out for one reason.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct SkippedPaths {
     pub(crate) reason: SkipReason,
     /// The reason in words.
-    pub(crate) why: &'static str,
+    pub(crate) why: String,
     pub(crate) count: u64,
     pub(crate) examples: Vec<String>,
 }
 
 /// The files that were left whole for one reason.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct WholeFiles {
     pub(crate) reason: WholeReason,
     /// The reason in words.
-    pub(crate) why: &'static str,
+    pub(crate) why: String,
     pub(crate) count: u64,
     /// Their total length.
     pub(crate) bytes: u64,
@@ -61,7 +61,7 @@ pub(crate) struct WholeFiles {
 pub(crate) fn explain(plan: &Plan) -> Explanation {
     let skipped = plan.skipped.0.iter().map(|(&reason, Tally { count, examples })| SkippedPaths {
         reason,
-        why: why_skipped(reason),
+        why: why_skipped(reason).into(),
         count: *count,
         examples: examples.clone(),
     });
@@ -119,7 +119,7 @@ fn whole_files(plan: &Plan) -> Vec<WholeFiles> {
     }
     let describe = |(reason, (Tally { count, examples }, bytes))| WholeFiles {
         reason,
-        why: why_whole(reason),
+        why: why_whole(reason).into(),
         count,
         bytes,
         examples,

@@ -5,14 +5,14 @@
 //! split    |---------- 160 ---------|           on a or b, 60 bytes are remote
 //! ```
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{Block, FileId, FileSet, NameId, Plan, Split};
 use crate::planner::HostBytes;
 
 /// How much of the input crosses the network even if each task runs on its best host.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Locality {
     /// The bytes in splits whose hosts are known.
     pub(crate) located_bytes: u64,

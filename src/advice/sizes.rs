@@ -1,12 +1,12 @@
 //! How the lengths of a plan's splits are spread.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{DecidedBy, File, Plan, Splits};
 
 /// The lengths of the splits, in bytes. Percentiles are by nearest rank.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub(crate) struct SplitSizes {
     pub(crate) min: u64,
     pub(crate) p50: u64,

@@ -1,12 +1,13 @@
 //! Talks to a splitplan server.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
+use serde::de::DeserializeOwned;
 
 use super::failure::{Failure, Outcome};
-use crate::jobs::Status;
-use crate::model::{Error, Problem};
+use crate::model::Problem;
 
 /// About how long a busy or restarting server is waited for, in seconds.
 const RETRIES: u32 = 60;
@@ -17,12 +18,35 @@ pub(super) struct ServerArgs {
     /// The server's address
     #[arg(long, env = "SPLITPLAN_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8080", value_parser = parse_url)]
     server: Url,
-    /// Its bearer token. Prefer the variable, which `ps` does not show
-    #[arg(long, env = "SPLITPLAN_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    #[command(flatten)]
+    access: AccessArgs,
 }
 
-fn parse_url(text: &str) -> Result<Url, String> {
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+pub(super) struct AccessArgs {
+    /// The server's bearer token. Prefer the variable, which `ps` does not show
+    #[arg(long, env = "SPLITPLAN_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Certificates to trust for https, in PEM format, besides the system's
+    #[arg(long, env = "SPLITPLAN_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+impl AccessArgs {
+    pub(super) fn at(self, server: Url) -> ServerArgs {
+        ServerArgs { server, access: self }
+    }
+}
+
+fn read_certificates(file: &Path) -> Outcome<Vec<Certificate>> {
+    let name = file.display();
+    let pem = std::fs::read(file).map_err(|cause| format!("{name} cannot be read: {cause}. Check --ca-file."))?;
+    let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|certificates| !certificates.is_empty());
+    Ok(certificates.ok_or_else(|| format!("{name} holds no certificate. Give --ca-file a file in PEM format."))?)
+}
+
+pub(super) fn parse_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| "give a URL such as http://127.0.0.1:8080".into())
 }
@@ -41,6 +65,8 @@ impl Client {
         if server.server.scheme() == "http" {
             // Plain HTTP must work on a machine that has no root certificates.
             http = http.tls_certs_only([]);
+        } else if let Some(file) = &server.access.ca_file {
+            http = http.tls_certs_merge(read_certificates(file)?);
         }
         let http = http.build().map_err(|cause| format!("No HTTP client could be made: {}.", causes(&cause)))?;
         Ok(Self { http, server, has_answered: false })
@@ -52,7 +78,7 @@ impl Client {
 
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, self.url(path));
-        self.server.token.iter().fold(request, RequestBuilder::bearer_auth)
+        self.server.access.token.iter().fold(request, RequestBuilder::bearer_auth)
     }
 
     /// Every request that is sent here is safe to repeat.
@@ -77,23 +103,24 @@ impl Client {
         }
     }
 
-    pub(super) async fn status(&mut self, request: RequestBuilder) -> Outcome<Status> {
+    pub(super) async fn json<T: DeserializeOwned>(&mut self, request: RequestBuilder) -> Outcome<T> {
         self.send(request).await?.json().await.map_err(|cause| self.unreachable(&cause))
     }
 
     pub(super) fn unreachable(&self, cause: &reqwest::Error) -> Failure {
-        format!(
-            "No whole answer came from {}: {}. Start a server there with `splitplan serve`, or correct --server.",
-            self.url(""),
-            causes(cause)
-        )
-        .into()
+        let cause = causes(cause);
+        let fix = if cause.contains("certificate") {
+            "Give its authority's certificate with --ca-file, and use a name that its own certificate has"
+        } else {
+            "Start a server there with `splitplan serve`, or correct --server"
+        };
+        format!("No whole answer came from {}: {cause}. {fix}.", self.url("")).into()
     }
 
     async fn refusal(&self, response: Response) -> Failure {
         let status = response.status();
         match response.json::<Problem>().await {
-            Ok(problem) => Error::from(problem).into(),
+            Ok(problem) => problem.into(),
             Err(_) => format!("{} answered {status}, and not as splitplan does. Check --server.", self.url("")).into(),
         }
     }

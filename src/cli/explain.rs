@@ -1,12 +1,12 @@
-//! `splitplan plan --explain` and `--report`.
+//! `--explain` and `--report`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::failure::Outcome;
 use super::output::{OutputFormat, warning_line};
-use crate::advice::{self, Explanation, setting_value};
-use crate::model::{Plan, counted, human_size, printable};
+use crate::advice::{Explanation, setting_value};
+use crate::model::{counted, human_size, printable};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -16,32 +16,31 @@ pub(super) struct AdviceArgs {
     pub(super) explain: bool,
     /// Also draw the plan, as one self-contained HTML page
     #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
+    pub(super) report: Option<PathBuf>,
 }
 
 impl AdviceArgs {
-    pub(super) fn write_report(&self, plan: &Plan) -> Outcome {
-        let Some(file) = &self.report else { return Ok(()) };
-        // In `plan --report a.csv b.csv`, the first input would be lost.
-        let is_page = file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("html"));
-        if file.is_file() && !is_page {
-            let name = file.display();
-            return Err(format!("The report would overwrite {name}. Give --report a name that ends in .html.").into());
-        }
-        Ok(std::fs::write(file, advice::report(plan)).map_err(|cause| {
-            format!(
-                "{} cannot be written: {cause}. Give --report a file in a folder that you can write to.",
-                file.display()
-            )
-        })?)
+    pub(super) fn is_wanted(&self) -> bool {
+        self.explain || self.report.is_some()
     }
 }
 
-pub(super) fn print(plan: &Plan, format: OutputFormat) -> Outcome {
-    let explanation = advice::explain(plan);
+pub(super) fn write_report(file: &Path, page: &str) -> Outcome {
+    // In `plan --report a.csv b.csv`, the first input would be lost.
+    let is_page = file.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("html"));
+    let name = file.display();
+    if file.is_file() && !is_page {
+        return Err(format!("The report would overwrite {name}. Give --report a name that ends in .html.").into());
+    }
+    Ok(std::fs::write(file, page).map_err(|cause| {
+        format!("{name} cannot be written: {cause}. Give --report a file in a folder that you can write to.")
+    })?)
+}
+
+pub(super) fn print(explanation: &Explanation, format: OutputFormat) -> Outcome {
     let text = match format {
-        OutputFormat::Table => lines(&explanation).iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"),
-        OutputFormat::Json | OutputFormat::Ndjson => serde_json::to_string(&explanation).map_err(io::Error::from)?,
+        OutputFormat::Table => lines(explanation).iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"),
+        OutputFormat::Json | OutputFormat::Ndjson => serde_json::to_string(explanation).map_err(io::Error::from)?,
         OutputFormat::Csv => {
             return Err("An explanation has no CSV form. Use --format table or json.".to_owned().into());
         }
@@ -79,11 +78,11 @@ fn lines(
     };
     section(
         "Left whole",
-        whole.iter().flat_map(|files| group(counted(files.count, "file"), files.why, &files.examples)).collect(),
+        whole.iter().flat_map(|files| group(counted(files.count, "file"), &files.why, &files.examples)).collect(),
     );
     section(
         "Skipped",
-        skipped.iter().flat_map(|paths| group(counted(paths.count, "path"), paths.why, &paths.examples)).collect(),
+        skipped.iter().flat_map(|paths| group(counted(paths.count, "path"), &paths.why, &paths.examples)).collect(),
     );
 
     let spread = sizes.iter().flat_map(|sizes| {

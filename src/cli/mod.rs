@@ -6,6 +6,7 @@ mod failure;
 mod job;
 mod output;
 mod plan;
+mod progress;
 mod records;
 mod serve;
 mod submit;
@@ -35,13 +36,16 @@ enum Command {
     Plan(plan::Args),
     /// Submit a job to a server
     Submit(submit::Args),
-    /// Find the settings that give --tasks N, with no server
+    /// Find the settings that give --tasks N, here or on a server
     Tune(tune::Args),
 }
 
 /// Exits with 0 on success, 1 if the job or the command failed, and 2 for wrong arguments.
 pub(crate) fn run() -> ExitCode {
     let command = Cli::parse().command;
+    if !matches!(command, Command::Serve(_)) {
+        let _ = tracing::subscriber::set_global_default(failure::cause_printer(io::stderr));
+    }
     let outcome = tokio::runtime::Runtime::new()
         .map_err(|cause| format!("No threads could be started: {cause}.").into())
         .and_then(|runtime| {

@@ -10,6 +10,7 @@ use super::failure::Outcome;
 use super::job::JobArgs;
 use super::output::{OutputArgs, OutputFormat};
 use super::table;
+use crate::advice;
 use crate::context::{JobContext, Limits};
 use crate::manifest::{self, StagingFile};
 use crate::model::{Plan, Result};
@@ -55,9 +56,11 @@ pub(super) async fn run(Args { job, output, advice, staging, setup }: Args) -> O
     if let Some(folder) = staging {
         write_staging(&plan, &folder)?;
     }
-    advice.write_report(&plan)?;
+    if let Some(file) = &advice.report {
+        explain::write_report(file, &advice::report(&plan))?;
+    }
     if advice.explain {
-        return explain::print(&plan, output.format);
+        return explain::print(&advice::explain(&plan), output.format);
     }
     output.note_warnings(&plan.warnings);
     let mut chunks = manifest::chunks(plan, output.manifest_format(), output.page());

@@ -3,6 +3,9 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use reqwest::{Method, Url};
+
+use super::client::{AccessArgs, Client, parse_url};
 use super::failure::Outcome;
 use super::job::JobArgs;
 use super::output::warning_line;
@@ -32,12 +35,22 @@ pub(super) struct Args {
     format: TuneFormat,
     #[command(flatten)]
     setup: Setup,
+    /// Have this server list the input, in place of this machine
+    #[arg(long, value_name = "URL", value_parser = parse_url, help_heading = "Server")]
+    server: Option<Url>,
+    #[command(flatten)]
+    access: AccessArgs,
 }
 
-pub(super) async fn run(Args { job, format, setup }: Args) -> Outcome {
-    let spec = job.spec(&setup.limits)?;
-    let storage = Storage::unrestricted(setup.storage_config()?);
-    let tuned = pipeline::tune(spec, &storage, &Arc::new(JobContext::new(setup.limits, None))).await?;
+pub(super) async fn run(Args { job, format, setup, server, access }: Args) -> Outcome {
+    let tuned: Tuned = if let Some(server) = server {
+        let mut client = Client::new(access.at(server))?;
+        client.json(client.request(Method::POST, "/v1/tune").body(job.body()?)).await?
+    } else {
+        let spec = job.spec(&setup.limits)?;
+        let storage = Storage::unrestricted(setup.storage_config()?);
+        pipeline::tune(spec, &storage, &Arc::new(JobContext::new(setup.limits, None))).await?
+    };
     let text = match format {
         TuneFormat::Table => lines(&tuned).join("\n"),
         TuneFormat::Json => serde_json::to_string(&tuned).map_err(io::Error::from)?,

@@ -4,25 +4,29 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
-use axum::response::{Html, IntoResponse, Response};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::app::App;
 use super::extract::Path;
 use super::jobs::JobPath;
+use super::plan::plan_now;
+use super::report;
 use super::signed::Signature;
 use super::upload::Upload;
 use crate::advice::{self, Cluster, Explanation, Schedule, Tuned};
 use crate::context::{JobContext, blocking};
 use crate::model::{Error, Result};
-use crate::pipeline::{self};
+use crate::pipeline;
 use crate::spec::JobSpec;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(tune_job))
+        .routes(routes!(explain_spec))
+        .routes(routes!(report_spec))
         .routes(routes!(explain_job))
         .routes(routes!(get_report))
         .routes(routes!(schedule_job))
@@ -45,6 +49,34 @@ async fn tune_job(State(app): State<App>, upload: Upload) -> Result<Json<Tuned>>
     pipeline::tune(spec, &app.jobs.storage, &context).await.map(Json)
 }
 
+/// Explain a spec
+///
+/// Plans it now and stores nothing. The answer is what a job's `explain` route gives.
+#[utoipa::path(post, path = "/v1/explain", tag = "advice", request_body = JobSpec, responses(
+    (status = 200, description = "The explanation.", body = Explanation),
+    (status = 409, description = "A file changed while it was being read."),
+    (status = 422, description = "The spec cannot be planned, or an input is missing."),
+    (status = 502, description = "The storage failed or denied access."),
+))]
+async fn explain_spec(State(app): State<App>, upload: Upload) -> Result<Json<Explanation>> {
+    let (plan, context) = plan_now(&app, upload).await?;
+    blocking(&context, move |_| Ok(Json(advice::explain(&plan)))).await
+}
+
+/// Draw a spec's plan
+///
+/// Plans it now and stores nothing. The answer is the page that a job's `report` route gives.
+#[utoipa::path(post, path = "/v1/report", tag = "advice", request_body = JobSpec, responses(
+    (status = 200, description = "The page.", body = String, content_type = "text/html"),
+    (status = 409, description = "A file changed while it was being read."),
+    (status = 422, description = "The spec cannot be planned, or an input is missing."),
+    (status = 502, description = "The storage failed or denied access."),
+))]
+async fn report_spec(State(app): State<App>, upload: Upload) -> Result<Response> {
+    let (plan, context) = plan_now(&app, upload).await?;
+    blocking(&context, move |_| Ok(report::page(advice::report(&plan)))).await
+}
+
 /// Explain a job's plan
 ///
 /// The formula with this job's numbers in it, each setting with its origin, the files that were skipped or left whole, the spread of sizes, and the bytes that must cross the network.
@@ -65,13 +97,7 @@ async fn explain_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>
 ))]
 async fn get_report(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
     let held = app.jobs.plan(id).await?;
-    let page = blocking(&app.jobs.context(), move |_| Ok(advice::report(&held.plan))).await?;
-    let policy = format!("{}; frame-ancestors 'none'", advice::content_security_policy());
-    Ok((
-        [(CONTENT_SECURITY_POLICY, &*policy), (REFERRER_POLICY, "no-referrer"), (CACHE_CONTROL, "no-store")],
-        Html(page),
-    )
-        .into_response())
+    blocking(&app.jobs.context(), move |_| Ok(report::page(advice::report(&held.plan)))).await
 }
 
 /// Place a job's tasks on a cluster

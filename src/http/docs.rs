@@ -80,6 +80,9 @@ fn add_errors(path: &str, operation: &mut Value) {
     }
     for (_, response) in responses.iter_mut().filter(|(status, _)| status.as_str() >= "400") {
         response["content"] = json!({PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}});
+        if path == "/v1/jobs/{id}/report" {
+            response["content"]["text/html"] = json!({"schema": {"type": "string"}});
+        }
     }
     responses.sort_keys();
 }

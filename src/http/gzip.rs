@@ -1,8 +1,6 @@
 //! Request bodies with `Content-Encoding: gzip`. tower-http inflates them, so whoever reads a body
 //! sees, limits and hashes the decompressed bytes. This file bounds the compressed side.
 
-use std::error::Error as _;
-
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::HeaderValue;
@@ -11,6 +9,7 @@ use axum::{BoxError, Error as BodyError};
 use bytes::Bytes;
 use futures::{TryStreamExt, stream};
 
+use super::problem;
 use crate::model::{Code, Error, human_size};
 
 /// Deflate grows at most 1,032 times, so this much input is a few milliseconds of work.
@@ -53,8 +52,7 @@ fn too_large(limit: u64) -> Error {
 
 /// Why a body, compressed or not, could not be read to its end.
 pub(super) fn read_failure(cause: &BodyError) -> Error {
-    let mut causes = std::iter::successors(cause.source(), |&cause| cause.source());
-    causes.find_map(|cause| cause.downcast_ref::<Error>()).cloned().unwrap_or_else(|| {
+    problem::cause_of(cause).unwrap_or_else(|| {
         let detail = format!(
             "The body broke off or is damaged: {cause}. Send it again; under `Content-Encoding: gzip`, as one whole gzip stream."
         );

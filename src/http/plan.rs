@@ -1,11 +1,12 @@
 //! Planning in one call, and the planners on offer.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::response::Response;
+use axum::http::{HeaderMap, Version};
+use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -13,10 +14,13 @@ use utoipa_axum::routes;
 
 use super::app::App;
 use super::extract::Query;
+use super::http10;
 use super::splits::{ManifestQuery, manifest_response};
 use super::upload::Upload;
+use crate::context::JobContext;
 use crate::jobs::HeldPlan;
 use crate::manifest::Manifest;
+use crate::model::Plan;
 use crate::model::PlannerKind;
 use crate::model::Result;
 use crate::pipeline;
@@ -38,13 +42,22 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 async fn plan_job(
     State(app): State<App>,
     Query(query): Query<ManifestQuery>,
+    version: Version,
     headers: HeaderMap,
     upload: Upload,
 ) -> Result<Response> {
-    let (spec, context) = upload.spec(&app).await?;
+    let (plan, context) = plan_now(&app, upload).await?;
+    let held = HeldPlan { plan: Arc::new(plan), memory: context };
+    let answer = || ready(manifest_response(&app, held.clone(), &query, &headers).into_response());
+    Ok(if version == Version::HTTP_10 { http10::with_length(answer).await } else { answer().await })
+}
+
+/// The plan of the spec in a request's body, and the context that holds its memory.
+pub(super) async fn plan_now(app: &App, upload: Upload) -> Result<(Plan, Arc<JobContext>)> {
+    let (spec, context) = upload.spec(app).await?;
     let plan = pipeline::run(spec, &app.jobs.storage, &context).await?;
     context.release_all_but(plan.heap_bytes() as u64);
-    manifest_response(&app, HeldPlan { plan: Arc::new(plan), memory: context }, &query, &headers)
+    Ok((plan, context))
 }
 
 /// The planners.

@@ -1,6 +1,7 @@
 //! Errors as `application/problem+json`.
 
 use std::any::Any;
+use std::error::Error as _;
 
 use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -20,7 +21,8 @@ impl IntoResponse for Error {
             Code::DiskFull => Some((RETRY_AFTER, "30")),
             _ => None,
         };
-        let mut response = (status, [(CONTENT_TYPE, PROBLEM_JSON)], Json(Problem::from(self))).into_response();
+        let mut response = (status, [(CONTENT_TYPE, PROBLEM_JSON)], Json(Problem::from(self.clone()))).into_response();
+        response.extensions_mut().insert(self);
         response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
@@ -28,6 +30,12 @@ impl IntoResponse for Error {
 
 pub(super) async fn no_route(uri: Uri) -> Error {
     route_not_found(uri.path())
+}
+
+/// The error of ours, if any, for which a body ended early.
+pub(super) fn cause_of(broken: &axum::Error) -> Option<Error> {
+    let mut causes = std::iter::successors(broken.source(), |&cause| cause.source());
+    causes.find_map(|cause| cause.downcast_ref::<Error>()).cloned()
 }
 
 /// Swagger UI answers for a missing asset with an empty 404.

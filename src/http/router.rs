@@ -21,7 +21,8 @@ use utoipa_axum::router::OpenApiRouter;
 
 use super::app::App;
 use super::observe::{self, RequestLine};
-use super::{advice, docs, guard, gzip, jobs, operations, plan, problem, splits};
+use super::report::ReportLink;
+use super::{advice, docs, guard, gzip, http10, jobs, operations, plan, problem, splits};
 
 fn api() -> OpenApiRouter<App> {
     OpenApiRouter::with_openapi(docs::Api::openapi())
@@ -55,6 +56,7 @@ pub(super) fn router(app: App) -> Router {
         .layer(trace)
         .layer(PropagateRequestIdLayer::x_request_id())
         .layer(SetResponseHeaderLayer::overriding(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
+        .map_request(http10::decline_compression)
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(compressible))
         .layer(from_fn_with_state(app.clone(), admit))
         .layer(CatchPanicLayer::custom(problem::panicked))
@@ -68,11 +70,15 @@ pub(super) fn router(app: App) -> Router {
 /// Runs the request if the guard admits it.
 async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
     let line = RequestLine::of(&request);
+    let report_link = ReportLink::of(&request);
     let has_body = !request.body().is_end_stream();
     let mut response = match guard::admit(&app, &request) {
-        Ok(()) => problem::name_missing_asset(next.run(request).await, line.path()),
+        Ok(()) => problem::name_missing_asset(http10::run(request, next).await, line.path()),
         Err(refusal) => refusal.into_response(),
     };
+    if let Some(link) = report_link {
+        response = link.present(response);
+    }
     // These can come before the body was read, and then the connection cannot carry another request.
     if has_body && matches!(response.status().as_u16(), 400..=408 | 413 | 429) {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::http::header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, VARY};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -84,7 +84,7 @@ pub(super) fn manifest_response(
     let total = [("x-total-splits", held.plan.splits.count().to_string())];
     let next = page.next_offset(&held.plan).map(|offset| [("x-next-offset", offset.to_string())]);
     let body = stream::body(server, manifest::parts(held.plan, format, page), held.memory)?;
-    Ok(([(CONTENT_TYPE, content_type)], total, next, body).into_response())
+    Ok(([(CONTENT_TYPE, content_type), (VARY, "accept")], total, next, body).into_response())
 }
 
 /// Get a job's manifest

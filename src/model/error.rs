@@ -18,7 +18,7 @@ macro_rules! codes {
                 match self { $(Self::$code => $status,)* }
             }
 
-            fn title(self) -> &'static str {
+            pub(crate) fn title(self) -> &'static str {
                 match self { $(Self::$code => $title,)* }
             }
         }
@@ -131,6 +131,7 @@ pub(crate) struct Problem {
     #[serde(rename = "type")]
     #[schema(example = "about:blank")]
     pub(crate) kind: String,
+    /// The phrase that goes with `status`.
     pub(crate) title: String,
     /// The HTTP status that goes with `code`.
     pub(crate) status: u16,
@@ -144,12 +145,14 @@ pub(crate) struct Problem {
 
 impl From<Error> for Problem {
     fn from(Error { code, detail, field }: Error) -> Self {
-        Self { kind: "about:blank".into(), title: code.title().into(), status: code.status(), code, detail, field }
-    }
-}
-
-impl From<Problem> for Error {
-    fn from(Problem { code, detail, field, .. }: Problem) -> Self {
-        Self { code, detail, field }
+        let phrase = http::StatusCode::from_u16(code.status()).ok().and_then(|status| status.canonical_reason());
+        Self {
+            kind: "about:blank".into(),
+            title: phrase.unwrap_or_default().into(),
+            status: code.status(),
+            code,
+            detail,
+            field,
+        }
     }
 }

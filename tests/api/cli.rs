@@ -172,3 +172,37 @@ async fn submit_waits_and_exits_with_the_jobs_result() {
         .unwrap();
     assert_eq!((queued.code, status.status().as_u16()), (0, 200));
 }
+
+#[test]
+fn a_server_explains_draws_and_tunes_as_this_machine_does() {
+    let app = TestApp::start();
+    app.write(
+        "job.json",
+        json!({"max_size": 40, "files": [{"path": "/a", "length": 100}, {"path": "/b.gz", "length": 9}]}).to_string(),
+    );
+    let run = |args: &[&str]| {
+        let printed = cli(&app.root, &[args, &["--spec", "job.json"]].concat(), b"");
+        assert_eq!(printed.code, 0, "{printed:?}");
+        printed.out
+    };
+    let explained = run(&["submit", "--server", &app.url, "--explain", "--report", "there.html"]);
+    assert!(explained.starts_with("The mapreduce planner makes 4 tasks from 2 files"), "{explained}");
+    assert_eq!(explained, run(&["plan", "--explain", "--report", "here.html"]));
+    let page = |name| std::fs::read_to_string(app.root.join(name)).unwrap();
+    assert_eq!(page("there.html"), page("here.html"));
+
+    let tuned = run(&["tune", "--server", &app.url, "--tasks", "6"]);
+    assert!(tuned.starts_with("The mapreduce planner makes 6 tasks"), "{tuned}");
+    assert_eq!(tuned, run(&["tune", "--tasks", "6"]));
+    // Only the server has an allow-list.
+    let refused = cli(&app.root, &["tune", "/elsewhere", "--server", &app.url, "--tasks", "6"], b"");
+    assert!(refused.code == 1 && refused.err.contains("path_not_allowed"), "{refused:?}");
+}
+
+#[test]
+fn a_ca_file_without_a_certificate_is_named() {
+    let app = TestApp::unstarted(&[]);
+    app.write("ca.pem", "not a certificate");
+    let printed = cli(&app.root, &["submit", "a", "--server", "https://127.0.0.1:1", "--ca-file", "ca.pem"], b"");
+    assert!(printed.code == 1 && printed.err.contains("ca.pem holds no certificate"), "{printed:?}");
+}

@@ -1,6 +1,7 @@
 //! What holds for every route: ids, compressed bodies, and the form of answers.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -90,4 +91,61 @@ async fn every_answer_has_an_id_that_is_safe_to_log() {
         assert_eq!(logged, [json!(id), json!("GET"), json!("/nowhere"), json!(404)]);
     }
     app.get("/docs/missing.js").await.problem(404, "route_not_found");
+}
+
+/// The head and the body of an answer, as a client that knows only HTTP/1.0 gets them.
+fn over_http_10(app: &TestApp, request: &str, body: &str) -> (String, String) {
+    let mut stream = TcpStream::connect(app.url.trim_start_matches("http://")).unwrap();
+    let length = body.len();
+    write!(stream, "{request} HTTP/1.0\r\nAccept-Encoding: gzip\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+    let mut answer = Vec::new();
+    stream.read_to_end(&mut answer).unwrap();
+    let answer = String::from_utf8_lossy(&answer);
+    let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+    (head.into(), body.into())
+}
+
+#[tokio::test]
+async fn under_http_10_a_streamed_answer_states_its_length_so_that_a_cut_shows() {
+    let app = TestApp::start();
+    let spec = json!({"max_size": 1, "files": [{"path": "/a", "length": 20_000}]});
+    let job = app.run(&spec).await;
+    let whole = app.get(&format!("{job}/splits?format=ndjson")).await;
+    assert_eq!((whole.header("transfer-encoding"), whole.text().lines().count()), ("chunked", 20_000));
+    for (request, body) in [
+        (format!("GET {job}/splits?format=ndjson"), String::new()),
+        ("POST /v1/plan?format=ndjson".into(), spec.to_string()),
+    ] {
+        let (head, body) = over_http_10(&app, &request, &body);
+        assert!(head.lines().any(|line| line == format!("content-length: {}", whole.body.len())), "{head}");
+        assert!(body == whole.text(), "{request}");
+    }
+    let (head, _) = over_http_10(&app, &format!("GET {job}/staging/job.split"), "");
+    let length = app.get(&format!("{job}/staging/job.split")).await.body.len();
+    assert!(head.lines().any(|line| line == format!("content-length: {length}")), "{head}");
+    assert!(over_http_10(&app, &format!("GET {job}/events"), "").1.contains("SUCCEEDED"));
+}
+
+#[tokio::test]
+async fn a_manifest_varies_with_accept() {
+    let app = TestApp::start();
+    let job = app.run(&spec()).await;
+    for reply in [app.get(&format!("{job}/splits")).await, app.post("/v1/plan", &spec()).await] {
+        let varies: Vec<_> = reply.headers.get_all("vary").iter().collect();
+        assert_eq!(varies, ["accept", "accept-encoding"]);
+    }
+}
+
+#[tokio::test]
+async fn the_title_of_a_problem_is_its_status_phrase() {
+    let app = TestApp::start();
+    let missing = json!({"inputs": [app.root.join("missing")]});
+    let failed = app.wait(&app.submit(&missing).await).await;
+    for (problem, title) in [
+        (app.get("/nowhere").await.json(), "Not Found"),
+        (app.post("/v1/plan", &missing).await.json(), "Unprocessable Entity"),
+        (failed["error"].clone(), "Unprocessable Entity"),
+    ] {
+        assert_eq!((&problem["type"], &problem["title"]), (&json!("about:blank"), &json!(title)));
+    }
 }

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
-use super::{grouped, shown};
+use super::text::{counted, grouped, shown};
 use crate::advice::locality::{Locality, distinct_hosts};
 use crate::advice::sizes::SplitSizes;
 use crate::advice::words::percent;
-use crate::model::{Layout, NameId, Plan, counted, human_size};
+use crate::model::{Layout, NameId, Plan, human_size};
 
 const SIZE_ROWS: usize = 10;
 const HOST_ROWS: usize = 12;
@@ -48,13 +48,19 @@ pub(super) fn sizes(plan: &Plan, sizes: Option<SplitSizes>) -> Markup {
         };
         (label, counts[bucket], grouped(counts[bucket]))
     };
+    let is_even = min == max;
     let [min, p50, p90, p99, max] = [min, p50, p90, p99, max].map(human_size);
     html! {
         h2 { "Tasks by size" }
         p {
-            "From " (min) " to " (max) ". Half read at most " (p50)
-            @if plan.splits.count() >= 100 { ", 90% at most " (p90) " and 99% at most " (p99) } ". "
-            "The longest is " (skew) " times the mean, and the job cannot end before it does."
+            @if plan.splits.count() == 1 { "The one task reads " (max) "." }
+            @else if min == max { "Every task reads " @if !is_even { "about " } (max) "." }
+            @else {
+                "From " (min) " to " (max) ". Half read at most " (p50)
+                @if plan.splits.count() >= 100 { ", 90% at most " (p90) " and 99% at most " (p99) } ". "
+                @if skew > 1.0 { "The longest is " (skew) " times the mean, and the job cannot end before it does." }
+                @else { "The longest is close to the mean." }
+            }
         }
         (bars(&(first..=last).map(row).collect::<Vec<_>>()))
     }

@@ -5,10 +5,10 @@
 use maud::{Markup, html};
 
 use super::pick::{self, MAX_PIECES, Picked, Piece, has_slop, spans_blocks};
-use super::{grouped, shown};
+use super::text::{counted, grouped, shown};
 use crate::advice::locality::is_located;
 use crate::advice::words::percent;
-use crate::model::{Block, File, Layout, Plan, Range, counted, human_size};
+use crate::model::{Block, File, Layout, Plan, Range, human_size};
 
 /// How many blocks or splits to draw of a file that has too many.
 const TAIL: u64 = 8;

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use self::search::{Ceiling, Search, apply};
@@ -19,7 +19,7 @@ use crate::planner::{Input, Tuning, Values};
 use crate::spec::Job;
 
 /// Settings, and the number of tasks that they give.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Tuned {
     pub(crate) planner: PlannerKind,
     /// The number of tasks that was asked for.
@@ -27,7 +27,7 @@ pub(crate) struct Tuned {
     /// The number that planning with `conf` gives.
     pub(crate) splits: u64,
     /// Add these to the job's own `conf`. The engine takes the values as they are. It is empty for `balanced`, which needs only `tasks`.
-    pub(crate) conf: BTreeMap<&'static str, String>,
+    pub(crate) conf: BTreeMap<String, String>,
     /// The spec's fields that `conf` replaces. Remove them when you add it.
     pub(crate) replaces: Vec<String>,
     /// The same settings for a command line: `-D` for Hadoop, `--conf` for Spark.
@@ -89,7 +89,7 @@ impl Proposal {
             planner: self.planner,
             tasks: self.tasks,
             splits: plan.splits.count(),
-            conf: self.values.iter().map(|(key, value)| (key.name, value.to_string())).collect(),
+            conf: self.values.iter().map(|(key, value)| (key.name.into(), value.to_string())).collect(),
             flags: flags.join(" "),
             reason: (plan.splits.count() != self.tasks).then(|| self.reason(&plan)),
             replaces: self.replaces,

@@ -79,3 +79,65 @@ async fn a_signed_link_opens_one_report_and_nothing_else() {
     assert!(app.get(link).await.problem(401, "unauthorized").contains("report_url"));
     assert_eq!(Reply::to(app.request(Method::GET, link).bearer_auth("s3cret")).await.status, 200);
 }
+
+#[tokio::test]
+async fn a_spec_gets_the_explanation_and_the_page_of_its_job_and_nothing_is_stored() {
+    let app = TestApp::start();
+    let spec = json!({"name": "n", "max_size": 80, "files": [file("/a", 165), file("/b.gz", 500)]});
+    let (explanation, drawn) = (app.post("/v1/explain", &spec).await.ok(), app.post("/v1/report", &spec).await);
+    assert_eq!(app.get("/v1/jobs").await.ok()["jobs"], json!([]));
+    assert_eq!(explanation["summary"]["splits"], 3);
+    assert_eq!(explanation, app.get(&format!("{}/explain", app.run(&spec).await)).await.ok());
+    let stored = page(&app, spec).await;
+    assert_eq!(drawn.text(), stored.text());
+    assert_eq!(drawn.header("content-security-policy"), stored.header("content-security-policy"));
+    for route in ["/v1/explain", "/v1/report"] {
+        app.post(route, &json!({"inputs": ["/elsewhere"]})).await.problem(403, "path_not_allowed");
+    }
+}
+
+#[tokio::test]
+async fn it_says_what_it_checked_and_words_even_tasks_and_large_counts_plainly() {
+    let app = TestApp::start();
+    let text = page(&app, json!({"files": [file("/a", 1 << 50)]})).await.text();
+    for expected in [
+        "makes 8,388,608 tasks",
+        "8,388,608 blocks, 8,388,608 splits",
+        "Every task reads 128 MiB.",
+        "Not checked: the records inside the files",
+        "fileinputformat.<wbr>split.<wbr>maxsize",
+    ] {
+        assert!(text.contains(expected), "{expected} in {text}");
+    }
+    for banned in ["8388608", "times the mean", "likely to hurt"] {
+        assert!(!text.contains(banned), "{banned} in {text}");
+    }
+}
+
+#[tokio::test]
+async fn a_backtick_in_a_name_stays_in_a_warning() {
+    let app = TestApp::start();
+    let text = page(&app, json!({"files": [file("/a`b.gz", 10 << 30)]})).await.text();
+    let warning = text.split_once("class=\"warning\"").unwrap().1.split_once("</p>").unwrap().0;
+    assert!(warning.contains("<code>/a`b.gz</code>"), "{warning}");
+}
+
+#[tokio::test]
+async fn a_browser_gets_a_page_in_place_of_a_problem() {
+    let app = TestApp::with(&["--token", "s3cret"]);
+    let submit = app.request(Method::POST, "/v1/jobs").json(&json!({"inputs": [app.root.join("<gone>")]}));
+    let job = Reply::to(submit.bearer_auth("s3cret")).await.header("location").to_owned();
+    Reply::to(app.request(Method::GET, &format!("{job}?wait=100")).bearer_auth("s3cret")).await.ok();
+    let open =
+        |query: &str| app.request(Method::GET, &format!("{job}/report{query}")).header("accept", "text/html,*/*");
+    for (request, status, said) in [
+        (open("").bearer_auth("s3cret"), 409, "&lt;gone&gt;"),
+        (open("?expires=1&signature=00"), 401, "This link"),
+        (open(""), 401, "report_url"),
+    ] {
+        let page = Reply::to(request).await;
+        assert_eq!((page.status, page.header("content-type")), (status, "text/html; charset=utf-8"));
+        assert!(page.text().starts_with("<!DOCTYPE html>") && page.text().contains(said), "{}", page.text());
+    }
+    assert!(app.get(&format!("{job}/report")).await.problem(401, "unauthorized").contains("report_url"));
+}

@@ -1,0 +1,49 @@
+//! Reports as HTTP answers, and what a browser sees in place of one.
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::HeaderValue;
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, VARY};
+use axum::response::{IntoResponse, Response};
+
+use crate::advice;
+use crate::model::{Code, Error};
+
+pub(super) fn page(html: String) -> Response {
+    with_page(Response::default(), html)
+}
+
+fn with_page(response: Response, html: String) -> Response {
+    let policy = format!("{}; frame-ancestors 'none'", advice::content_security_policy());
+    let headers = [
+        (CONTENT_TYPE, "text/html; charset=utf-8"),
+        (CONTENT_SECURITY_POLICY, &policy),
+        (REFERRER_POLICY, "no-referrer"),
+        (CACHE_CONTROL, "no-store"),
+    ];
+    (headers, response.map(|_| Body::from(html))).into_response()
+}
+
+/// A request for a job's report, which is a link that people open.
+pub(super) struct ReportLink {
+    wants_html: bool,
+}
+
+impl ReportLink {
+    pub(super) fn of(request: &Request) -> Option<Self> {
+        request.uri().path().strip_prefix("/v1/jobs/")?.strip_suffix("/report")?;
+        let accept = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok());
+        Some(Self { wants_html: accept.is_some_and(|accept| accept.contains("text/html")) })
+    }
+
+    /// Turns a problem, whether the guard's or the handler's, into a page for a browser.
+    pub(super) fn present(&self, mut response: Response) -> Response {
+        let Some(mut error) = response.extensions_mut().remove::<Error>() else { return response };
+        if error.code == Code::Unauthorized && !error.detail.contains("report_url") {
+            error.detail += " In a browser, open the `report_url` of the job's status, which needs no token.";
+            response = error.clone().into_response();
+        }
+        response.headers_mut().append(VARY, HeaderValue::from_static("accept"));
+        if self.wants_html { with_page(response, advice::error_page(&error)) } else { response }
+    }
+}
