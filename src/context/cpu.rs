@@ -1,6 +1,8 @@
 //! The one gate for CPU work, which runs it off the async threads.
 
-use std::sync::{Arc, LazyLock};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use tokio::sync::{Semaphore, oneshot};
 
@@ -52,4 +54,23 @@ async fn run(context: &Arc<JobContext>, work: Box<dyn FnOnce(&JobContext) + Send
     let done = task.await;
     abandoned.disarm();
     done?
+}
+
+/// Maps `items` in order, on all cores. It is for work that has a turn, and lasts many milliseconds.
+pub(crate) fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let (next, done) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+    let take_items = || {
+        let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        for (index, item) in indexes.map_while(|index| Some((index, items.get(index)?))) {
+            let result = work(item);
+            done.lock().expect("held only to insert").insert(index, result);
+        }
+    };
+    std::thread::scope(|threads| {
+        for _ in 1..cores().min(items.len()) {
+            threads.spawn(take_items);
+        }
+        take_items();
+    });
+    done.into_inner().expect("held only to insert").into_values().collect()
 }

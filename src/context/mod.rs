@@ -7,7 +7,7 @@ mod memory;
 mod progress;
 mod resident;
 
-pub(crate) use cpu::{blocking, compute, cores};
+pub(crate) use cpu::{blocking, compute, cores, side_by_side};
 pub(crate) use job::JobContext;
 pub(crate) use limits::Limits;
 pub(crate) use memory::MemoryBudget;

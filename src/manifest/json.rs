@@ -28,10 +28,23 @@ fn number(out: &mut Vec<u8>, number: u64) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
-#[expect(clippy::needless_bitwise_bool, reason = "branches would stop the vectorizer")]
+/// Looks at eight bytes at a time, since nearly every path and host passes.
+fn needs_escapes(text: &[u8]) -> bool {
+    const ONES: u64 = u64::MAX / 255;
+    let has_below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    let has = |word: u64, byte: u8| has_below(word ^ (ONES * u64::from(byte)), 1);
+    let escapes = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        has_below(word, b' ') | has(word, b'"') | has(word, b'\\')
+    };
+    match text.last_chunk() {
+        Some(last) => text.as_chunks().0.iter().fold(escapes(last), |found, word| found | escapes(word)) != 0,
+        None => text.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')),
+    }
+}
+
 fn string(out: &mut Vec<u8>, text: &str) {
-    // With no early exit this test is vectorized, and nearly every path passes it.
-    if text.bytes().fold(false, |escaped, byte| escaped | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
+    if needs_escapes(text.as_bytes()) {
         return value(out, text);
     }
     out.push(b'"');
@@ -153,6 +166,22 @@ impl Writer for JsonWriter {
             out.extend_from_slice(b"],\"next_offset\":");
             value(out, &self.next_offset);
             out.extend_from_slice(b"}\n");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_character_is_written_as_serde_writes_it_wherever_it_stands() {
+        for char in '\0'..='\u{ff}' {
+            for (before, after) in [(0, 0), (0, 7), (7, 0), (8, 3), (15, 9)] {
+                let (text, mut out) = (format!("{}{char}{}", "a".repeat(before), "]".repeat(after)), Vec::new());
+                string(&mut out, &text);
+                assert_eq!(out, serde_json::to_vec(&text).unwrap(), "{text:?}");
+            }
         }
     }
 }

@@ -148,5 +148,6 @@ fn prefetch(plan: &Plan, runs: &[Run]) {
     let files = || ids.iter().map(|&id| plan.files.get(id));
     black_box(runs.iter().filter_map(|run| run.hosts.first()).map(|host| host.index()).sum::<usize>());
     black_box(files().fold(0, |seen, file| seen ^ file.length ^ u64::from(file.whole.is_some())));
-    black_box(files().filter_map(|file| plan.files.path(file).bytes().last()).fold(0, |seen, byte| seen ^ byte));
+    // Slicing a path reads the bytes at both of its ends.
+    black_box(files().fold(0, |seen, file| seen ^ plan.files.path(file).len()));
 }

@@ -159,8 +159,18 @@ impl SplitsBuilder {
 
     /// Numbers the tasks as `JobSubmitter.writeNewSplits` does: longest first, ties as planned.
     pub(crate) fn longest_first(self) -> Splits {
-        let lengths: Vec<_> = self.runs.iter().map(|run| Reverse(run.length)).collect();
-        self.ordered_by(lengths)
+        let position_bits = usize::BITS - self.runs.len().leading_zeros();
+        let longest = self.runs.iter().map(|run| run.length).max().unwrap_or(0);
+        if longest.leading_zeros() < position_bits {
+            let lengths: Vec<_> = self.runs.iter().map(|run| Reverse(run.length)).collect();
+            return self.ordered_by(lengths);
+        }
+        // Length and position fit in one word, and words sort several times quicker than pairs.
+        let key = |(position, run): (u64, &RunEntry)| (longest - run.length) << position_bits | position;
+        let mut keys: Vec<u64> = (0..).zip(&self.runs).map(key).collect();
+        keys.sort_unstable();
+        let position_mask = (1 << position_bits) - 1;
+        self.numbered(keys.into_iter().map(|key| (key & position_mask) as u32).collect())
     }
 
     /// Numbers the tasks in the order they were added.

@@ -7,6 +7,7 @@ mod settings;
 mod splits;
 mod unapplied;
 
+use crate::context::side_by_side;
 use crate::model::{Plan, Warning};
 use crate::spec::Job;
 
@@ -30,5 +31,10 @@ const CHECKS: &[Check] = &[
 ];
 
 pub(crate) fn warnings(job: &Job, plan: &Plan) -> Vec<Warning> {
-    CHECKS.iter().filter_map(|check| check(job, plan)).collect()
+    const WORTH_THREADS: usize = 4 << 20;
+    let run = |check: &Check| check(job, plan);
+    if plan.heap_bytes() < WORTH_THREADS {
+        return CHECKS.iter().filter_map(run).collect();
+    }
+    side_by_side(CHECKS, run).into_iter().flatten().collect()
 }
