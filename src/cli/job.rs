@@ -270,7 +270,7 @@ fn absolute(path: &str, literal: fn(&str) -> String) -> Outcome<String> {
     ))
 }
 
-fn read_text(file: &Path) -> Outcome<String> {
+pub(super) fn read_text(file: &Path) -> Outcome<String> {
     let mut bytes = Vec::new();
     let read = if file == "-" {
         std::io::stdin().read_to_end(&mut bytes)

@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand.
 
+mod cat;
 mod client;
 mod explain;
 mod failure;
@@ -38,6 +39,8 @@ enum Command {
     Submit(submit::Args),
     /// Find the settings that give --tasks N, here or on a server
     Tune(tune::Args),
+    /// Print the bytes of one split's pieces
+    Cat(cat::Args),
 }
 
 /// Exits with 0 on success, 1 if the job or the command failed, and 2 for wrong arguments.
@@ -55,6 +58,7 @@ pub(crate) fn run() -> ExitCode {
                     Command::Plan(args) => plan::run(args).await,
                     Command::Submit(args) => submit::run(args).await,
                     Command::Tune(args) => tune::run(args).await,
+                    Command::Cat(args) => cat::run(args).await,
                 }
             });
             // Work that is stuck on a dead disk must not keep the process alive.

@@ -4,101 +4,211 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::Records;
-use super::cuts::Reader;
-use crate::content::Compression;
+use super::balance::{self, Aim, Balancer};
+use super::compressed::uncut_warning;
+use super::format::{Cuts, Rule, Wanted, Whole};
+use super::inspect::Inspected;
+use super::reader::{FILES_AT_ONCE, Readers};
+use super::registry::cutter;
+use super::sniff::Kind;
+use super::tasks::{PlannedRanges, Task, into_splits, into_wrappers};
 use crate::context::{JobContext, blocking};
-use crate::model::{AlignedFile, Alignment, FileId, Order, Plan, Range, Result, Run, Splits, SplitsBuilder};
+use crate::model::{AlignedFile, Alignment, FileId, Plan, Result, Tally, Warning, WholeReason, counted};
 use crate::source::Storage;
 
-pub(super) const FILES_AT_ONCE: usize = 8;
+/// About what is kept for each file until the plan is done.
+const BYTES_PER_FILE: u64 = 300;
 
-/// One file's cuts, before and after.
-struct Moves {
-    length: u64,
-    file: AlignedFile,
-    from: Vec<u64>,
-    to: Vec<u64>,
-}
-
-impl Moves {
-    fn start(&self, cut: u64) -> u64 {
-        if cut == 0 { self.file.header_length } else { self.end(cut) }
-    }
-
-    fn end(&self, cut: u64) -> u64 {
-        match self.from.binary_search(&cut) {
-            // No record starts after the last byte, which `nline` leaves out of its splits.
-            _ if cut + 1 >= self.length => self.length,
-            Ok(index) if cut > 0 => self.to[index],
-            _ => self.file.header_length,
-        }
-    }
-}
-
-/// Keeps the task order, drops the ranges and splits left empty, and renumbers without gaps.
-pub(crate) async fn align(plan: Plan, records: &Records, storage: &Storage, context: &Arc<JobContext>) -> Result<Plan> {
+/// Keeps the task order, and drops the ranges and splits left empty. With a `balancer`, it then
+/// makes up for those, for which it may look at a file a second time.
+pub(crate) async fn align(
+    plan: Plan,
+    inspected: Inspected,
+    balancer: Option<Arc<dyn Balancer>>,
+    storage: &Storage,
+    context: &Arc<JobContext>,
+) -> Result<Plan> {
     context.hold_ranges(plan.splits.range_count())?;
-    let header = records.header;
-    let (mut plan, cuts) = blocking(context, move |_| {
-        let cuts = cuts_by_file(&plan, header);
-        Ok((plan, cuts))
-    })
-    .await?;
+    context.reserve(plan.files.len() as u64 * BYTES_PER_FILE)?;
+    let readers = Readers::new(storage, context);
+    let mut aligning = blocking(context, move |_| Ok(Aligning::new(plan, inspected, balancer))).await?;
+    let wanted = aligning.wanted().into_iter().map(Some).collect();
+    aligning.look_for(wanted, &readers).await?;
+    if aligning.balancer.is_some() {
+        let wanted;
+        (wanted, aligning) = blocking(context, move |context| Ok((aligning.second_look(context)?, aligning))).await?;
+        aligning.look_for(wanted, &readers).await?;
+    }
+    blocking(context, move |context| aligning.finish(context)).await
+}
 
-    let files = &plan.files;
-    let move_cuts = |(id, from): (FileId, Vec<u64>)| async move {
-        let file = files.get(id);
-        let compressed = Compression::of(files.path(file)).is_some();
-        let to = if compressed {
-            Vec::new()
-        } else {
-            Reader::new(files, file, storage, context).move_cuts(&records.format, from.clone()).await?
+struct Aligning {
+    plan: Plan,
+    inspected: Inspected,
+    balancer: Option<Arc<dyn Balancer>>,
+    planned: PlannedRanges,
+    cuts: Vec<Box<dyn Cuts>>,
+}
+
+impl Aligning {
+    fn new(plan: Plan, inspected: Inspected, balancer: Option<Arc<dyn Balancer>>) -> Self {
+        let cuts = plan.files.iter().map(|(_, file)| Box::new(Whole::new(file.length)) as _).collect();
+        Self { planned: PlannedRanges::of(&plan), plan, inspected, balancer, cuts }
+    }
+
+    fn aim(&self) -> Option<Aim> {
+        self.balancer.as_ref().map(|balancer| balancer.aim())
+    }
+
+    fn rule(&self) -> Rule {
+        if self.balancer.is_some() { Rule::AtOrAfter } else { Rule::After }
+    }
+
+    fn wanted(&self) -> Vec<Wanted> {
+        let (rule, has_max_size) = (self.rule(), matches!(self.aim(), Some(Aim::Size(_))));
+        self.plan.files.iter().map(|(id, _)| Wanted { has_max_size, ..self.planned.wanted(id, rule) }).collect()
+    }
+
+    fn tasks(&self, context: &JobContext) -> Result<Vec<Task>> {
+        self.planned.tasks(&self.plan.splits, &self.cuts, self.rule(), context)
+    }
+
+    /// Reads the files of which something is wanted.
+    async fn look_for(&mut self, wanted: Vec<Option<Wanted>>, readers: &Readers) -> Result<()> {
+        let (files, inspected) = (&self.plan.files, &self.inspected);
+        let of_file = |(id, wanted): (FileId, Option<Wanted>)| async move {
+            let file = readers.open(files, id);
+            match (wanted, cutter(&inspected.records, inspected.kinds[id as usize])) {
+                (Some(wanted), Some(cutter)) if file.length > 0 => Ok(Some((id, cutter.cuts(&file, &wanted).await?))),
+                _ => Result::<_>::Ok(None),
+            }
         };
-        let header_length = to.first().copied().filter(|_| header).unwrap_or(0);
-        Result::<_>::Ok(Moves { length: file.length, file: AlignedFile { header_length, compressed }, from, to })
-    };
-    let moves: Vec<Moves> = stream::iter((0..).zip(cuts)).map(move_cuts).buffered(FILES_AT_ONCE).try_collect().await?;
-
-    blocking(context, move |context| {
-        plan.splits = moved_splits(&plan.splits, &moves, context)?;
-        plan.alignment = Some(Alignment { header, files: moves.iter().map(|moves| moves.file).collect() });
-        Ok(plan)
-    })
-    .await
-}
-
-/// The header's end is found like any other boundary: it is where a cut at 0 moves to.
-fn cuts_by_file(plan: &Plan, header: bool) -> Vec<Vec<u64>> {
-    let mut cuts = vec![if header { vec![0] } else { Vec::new() }; plan.files.len()];
-    for range in plan.splits.unnumbered_runs().flat_map(Run::splits).flat_map(|split| split.ranges()) {
-        if range.start > 0 {
-            cuts[range.file as usize].push(range.start);
-        }
-    }
-    for cuts in &mut cuts {
-        cuts.sort_unstable();
-    }
-    cuts
-}
-
-fn moved_splits(splits: &Splits, moves: &[Moves], context: &JobContext) -> Result<Splits> {
-    let move_range = |range: Range| {
-        let moves = &moves[range.file as usize];
-        let (start, end) = (moves.start(range.start), moves.end(range.end()));
-        (start < end).then(|| Range { file: range.file, start, length: end - start })
-    };
-    let (mut aligned, mut task_order) = (SplitsBuilder::default(), Vec::new());
-    for run in splits.runs(Order::Planned, 0) {
-        let (hosts, cached) = (aligned.hosts(run.hosts.iter().copied()), aligned.hosts(run.cached.iter().copied()));
-        for split in run.splits() {
-            context.check()?;
-            let mut ranges = split.ranges().filter_map(move_range).peekable();
-            if ranges.peek().is_some() {
-                aligned.push(ranges, hosts, cached);
-                task_order.push(split.index);
+        // In any order, so that one large file does not hold up the rest.
+        let mut found = stream::iter((0..).zip(wanted)).map(of_file).buffer_unordered(FILES_AT_ONCE);
+        while let Some(file) = found.try_next().await? {
+            if let Some((id, cuts)) = file {
+                self.cuts[id as usize] = cuts;
             }
         }
+        Ok(())
     }
-    Ok(aligned.ordered_by(task_order))
+
+    fn is_compressed(&self, file: usize) -> bool {
+        self.inspected.kinds[file].codec().is_some()
+    }
+
+    /// What else is wanted of each file, if the aim was missed.
+    fn second_look(&mut self, context: &JobContext) -> Result<Vec<Option<Wanted>>> {
+        let Some(balancer) = self.balancer.clone() else { return Ok(Vec::new()) };
+        let (tasks, before) = (self.tasks(context)?, self.wanted());
+        // A compressed file has to be read in full again.
+        let mut spares_compressed = true;
+        let wanted = match balancer.aim() {
+            Aim::Size(max_size) => {
+                let is_costly = |file| self.is_compressed(file) && !self.cuts[file].is_complete();
+                let slack = balance::slack_for(&tasks, max_size, &self.cuts);
+                let Some(slack) = slack.filter(|_| !(0..self.cuts.len()).any(is_costly)) else { return Ok(Vec::new()) };
+                self.plan.splits = balancer.splits_for(Aim::Size(max_size - slack), &self.plan.files, context)?;
+                self.planned = PlannedRanges::of(&self.plan);
+                self.wanted()
+            }
+            Aim::Tasks(_) => {
+                let count = self.plan.splits.count();
+                let has_enough = balance::most_tasks(&self.cuts) >= count;
+                let missing = count - tasks.len() as u64;
+                if missing == 0 || has_enough && self.cuts.len() as u64 >= count {
+                    return Ok(Vec::new());
+                }
+                spares_compressed = has_enough;
+                let mut wanted = before.clone();
+                balance::ask_for_more(&mut wanted, &tasks, missing, &self.cuts);
+                wanted
+            }
+        };
+        let is_settled = |file: usize| self.cuts[file].is_complete() || spares_compressed && self.is_compressed(file);
+        let if_new = |(file, wanted): (usize, Wanted)| (wanted != before[file] && !is_settled(file)).then_some(wanted);
+        Ok(wanted.into_iter().enumerate().map(if_new).collect())
+    }
+
+    fn finish(mut self, context: &JobContext) -> Result<Plan> {
+        let mut tasks = self.tasks(context)?;
+        match self.aim() {
+            Some(Aim::Tasks(_)) => tasks = balance::refill(tasks, self.plan.splits.count(), &self.cuts, context)?,
+            Some(Aim::Size(max_size)) => tasks = balance::cap(tasks, max_size, &self.cuts, context)?,
+            None => {}
+        }
+        let standalone = self.inspected.records.standalone;
+        let (splits, pieces) = into_splits(&tasks, &self.plan.splits, &self.cuts, standalone, context)?;
+        context.hold_ranges(splits.range_count())?;
+        let warnings = self.mark_uncut_files().into_iter().chain(self.warnings());
+        let warnings =
+            merged(warnings.map(|(file, warning)| (self.plan.files.path(self.plan.files.get(file)), warning)));
+
+        let Self { mut plan, inspected, cuts, .. } = self;
+        let header = inspected.records.header_rows > 0 && !standalone;
+        let aligned = |(cuts, kind): (Box<dyn Cuts>, &Kind)| AlignedFile {
+            header_length: if header { cuts.header_length() } else { 0 },
+            compressed: kind.codec().is_some(),
+            codec: kind.codec(),
+        };
+        let files = cuts.into_iter().zip(&*inspected.kinds).map(aligned).collect();
+        let wrappers = standalone.then(|| into_wrappers(pieces, &mut plan.blob, context)).transpose()?;
+        plan.alignment = Some(Alignment { header, files, wrappers });
+        plan.splits = splits;
+        plan.warnings.extend(warnings);
+        Ok(plan)
+    }
+
+    /// Marks the compressed files that should have been several tasks, and could not be cut.
+    fn mark_uncut_files(&mut self) -> Vec<(FileId, Warning)> {
+        let Inspected { records, kinds, counts_records } = &self.inspected;
+        let task_size = match self.aim() {
+            Some(Aim::Tasks(tasks)) => Some(self.plan.files.bytes() / tasks),
+            Some(Aim::Size(size)) => Some(size),
+            None if *counts_records => Some(0),
+            None => self.plan.decisions.iter().filter_map(|decision| decision.split_size).min(),
+        };
+        let Some(task_size) = task_size.filter(|_| records.standalone) else { return Vec::new() };
+        let mut warnings = Vec::new();
+        for (id, (kind, cuts)) in (0..).zip(kinds.iter().zip(&self.cuts)) {
+            let file = *self.plan.files.get(id);
+            let is_too_long = file.length > task_size.saturating_add(task_size / 2);
+            if let Some(codec) = kind.codec().filter(|_| is_too_long && cuts.offsets().len() == 2) {
+                warnings.push((id, uncut_warning(self.plan.files.path(&file), file.length, codec, *counts_records)));
+                self.plan.files.set_whole(id, file.whole.or(Some(WholeReason::CompressedRecords)));
+            }
+        }
+        warnings
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = (FileId, Warning)> {
+        self.plan.files.iter().flat_map(|(id, file)| {
+            let kind = Some(self.inspected.kinds[id as usize]).filter(|kind| kind.codec().is_none());
+            let not_text = kind.and_then(|kind| kind.not_text(self.plan.files.path(file)));
+            not_text
+                .into_iter()
+                .chain(self.cuts[id as usize].warnings().iter().cloned())
+                .map(move |warning| (id, warning))
+        })
+    }
+}
+
+/// One warning for each code: the first file's, with the number of others.
+fn merged<'a>(warnings: impl Iterator<Item = (&'a str, Warning)>) -> Vec<Warning> {
+    let mut by_code: Vec<(Warning, Tally)> = Vec::new();
+    for (path, warning) in warnings {
+        let known = by_code.iter().position(|(first, _)| first.code == warning.code);
+        let position = known.unwrap_or_else(|| {
+            by_code.push((warning, Tally::default()));
+            by_code.len() - 1
+        });
+        by_code[position].1.add(path);
+    }
+    let with_others = |(mut first, tally): (Warning, Tally)| {
+        if tally.count > 1 {
+            first.message = format!("{} The same goes for {}.", first.message, counted(tally.count - 1, "other file"));
+        }
+        first.with_examples(tally.examples)
+    };
+    by_code.into_iter().map(with_others).collect()
 }

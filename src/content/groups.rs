@@ -1,80 +1,81 @@
-//! Counts lines for `NLineInputFormat`.
+//! Counts lines, or the job's records, for `NLineInputFormat`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::align::FILES_AT_ONCE;
-use super::cuts::Reader;
-use super::scanner::Lines;
+use super::inspect::Inspected;
+use super::reader::{FILES_AT_ONCE, Readers};
+use super::text::{Lines, Scanner, Text};
 use crate::context::JobContext;
 use crate::model::{FileId, FileSet, Result};
 use crate::source::Storage;
 
-/// For each file, the offsets at which its groups of `lines` lines end; the last may be shorter.
+/// For each file, the offsets at which its groups of `size` records end; the last may be shorter.
 pub(crate) async fn line_groups(
     files: &FileSet,
-    lines: u64,
+    size: u64,
+    inspected: Option<&Inspected>,
     storage: &Storage,
     context: &Arc<JobContext>,
 ) -> Result<Vec<Vec<u64>>> {
-    count_each(files, lines, storage, context, |counter, _| counter.ends).await
+    count_each(files, size, inspected, &Readers::new(storage, context), |counter| counter.ends).await
 }
 
-/// The number of lines in each file. One that may not be cut counts as one line.
-pub(crate) async fn line_counts(files: &FileSet, storage: &Storage, context: &Arc<JobContext>) -> Result<Vec<u64>> {
-    let lines = |counter: Counter, length| counter.in_group + u64::from(counter.last_line_end < length);
-    count_each(files, u64::MAX, storage, context, lines).await
-}
-
-/// `keep` sees each file's finished counter, and its length.
-async fn count_each<T>(
+/// The number of records in each file. One that may not be cut counts as one.
+pub(crate) async fn line_counts(
     files: &FileSet,
-    lines: u64,
+    inspected: Option<&Inspected>,
     storage: &Storage,
     context: &Arc<JobContext>,
-    keep: fn(Counter, u64) -> T,
+) -> Result<Vec<u64>> {
+    count_each(files, u64::MAX, inspected, &Readers::new(storage, context), |counter| counter.in_group).await
+}
+
+/// `keep` sees each file's finished counter.
+async fn count_each<T>(
+    files: &FileSet,
+    size: u64,
+    inspected: Option<&Inspected>,
+    readers: &Readers,
+    keep: fn(Counter) -> T,
 ) -> Result<Vec<T>> {
-    let total = Arc::new(AtomicU64::new(0));
-    let of_file = |id: FileId| {
-        let (file, total) = (files.get(id), total.clone());
-        async move {
-            let mut counter = Counter {
-                lines,
-                scanner: Lines::default(),
-                position: 0,
-                last_line_end: 0,
-                in_group: 0,
-                ends: Vec::new(),
-                total,
-                context: context.clone(),
-            };
-            if file.whole.is_none() {
-                let step = |(mut counter, _): (Counter, _), chunk: &[u8]| {
-                    let fed = counter.feed(chunk);
-                    let go_on = fed.is_ok();
-                    ((counter, fed), go_on)
-                };
-                let fed;
-                (counter, fed) = Reader::new(files, file, storage, context).fold(0, (counter, Ok(())), step).await?;
-                fed?;
-            }
-            if counter.ends.last().copied().unwrap_or(0) < file.length {
-                counter.ends.push(file.length);
-                counter.count_groups(1)?;
-            }
-            Ok(keep(counter, file.length))
+    let of_job = inspected.and_then(|Inspected { records, .. }| Some((records.text()?.clone(), records.header_rows)));
+    let (format, header_rows) = of_job.unwrap_or_else(|| (Arc::new(Lines), 0));
+    let text = &Text::new(format, header_rows);
+    let total = &Arc::new(AtomicU64::new(0));
+    let of_file = |id: FileId| async move {
+        let file = readers.open(files, id);
+        let mut counter = Counter {
+            size,
+            scanner: text.format.scanner(0),
+            header_left: text.header_rows,
+            position: 0,
+            record_start: 0,
+            in_group: 0,
+            ends: Vec::new(),
+            total: total.clone(),
+            context: readers.context.clone(),
+        };
+        if files.get(id).whole.is_none() {
+            counter = file.fold(0..file.length, counter, |counter, chunk| counter.feed(chunk).map(|()| true)).await?;
+            counter.count_the_last_record();
+        } else {
+            counter.in_group = u64::from(file.length > 0);
         }
+        counter.close(file.length)?;
+        Ok(keep(counter))
     };
     stream::iter(0..files.len() as FileId).map(of_file).buffered(FILES_AT_ONCE).try_collect().await
 }
 
 struct Counter {
-    lines: u64,
-    scanner: Lines,
+    size: u64,
+    scanner: Box<dyn Scanner>,
+    header_left: u64,
     position: u64,
-    last_line_end: u64,
+    record_start: u64,
     in_group: u64,
     ends: Vec<u64>,
     /// The groups of all files so far.
@@ -83,19 +84,52 @@ struct Counter {
 }
 
 impl Counter {
-    fn feed(&mut self, chunk: &[u8]) -> Result<()> {
-        let (mut at, before) = (0, self.ends.len());
-        while let Some(end) = self.scanner.find(&chunk[at..]) {
-            at += end;
-            self.last_line_end = self.position + at as u64;
-            self.in_group += 1;
-            if self.in_group == self.lines {
-                self.in_group = 0;
-                self.ends.push(self.last_line_end);
-            }
+    fn feed(&mut self, mut chunk: &[u8]) -> Result<()> {
+        let before = self.ends.len();
+        while let Some(found) = self.scanner.find(chunk) {
+            chunk = &chunk[found.consumed..];
+            self.position += found.consumed as u64;
+            self.end_record(self.position - found.behind as u64, found.was_record);
         }
         self.position += chunk.len() as u64;
         self.count_groups((self.ends.len() - before) as u64)
+    }
+
+    fn end_record(&mut self, end: u64, is_record: bool) {
+        self.record_start = end;
+        if is_record && self.header_left > 0 {
+            self.header_left -= 1;
+        } else if is_record {
+            self.in_group += 1;
+            if self.in_group == self.size {
+                self.in_group = 0;
+                self.ends.push(end);
+            }
+        }
+    }
+
+    /// A fault in the file is left for aligning to report.
+    fn count_the_last_record(&mut self) {
+        let ending = self.scanner.finish().unwrap_or_default();
+        if let Some(behind) = ending.last_start_behind {
+            self.end_record(self.position - behind as u64, true);
+        }
+        if self.record_start < self.position {
+            self.end_record(self.position, !ending.is_blank);
+        }
+    }
+
+    /// The last group runs to the file's end, with any comments and blank lines.
+    fn close(&mut self, length: u64) -> Result<()> {
+        match self.ends.last_mut() {
+            Some(end) if self.in_group == 0 => *end = length,
+            _ if length == 0 => {}
+            _ => {
+                self.ends.push(length);
+                self.count_groups(1)?;
+            }
+        }
+        Ok(())
     }
 
     fn count_groups(&self, groups: u64) -> Result<()> {

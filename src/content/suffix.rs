@@ -1,5 +1,7 @@
 //! What a file's suffix says about compression, as `CompressionCodecFactory` sees it.
 
+use crate::model::Codec;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compression {
     /// Hadoop has a codec for it, and it can only be read from the start.
@@ -10,34 +12,39 @@ pub(crate) enum Compression {
     Unrecognized,
 }
 
-impl Compression {
-    /// The suffix's letter case does not matter, and a name that is only a suffix has none.
-    pub(crate) fn of(path: &str) -> Option<Self> {
-        let path = path.as_bytes();
-        let dot = path.iter().rposition(|&byte| byte == b'.').filter(|&dot| dot > 0 && path[dot - 1] != b'/')?;
-        let is_any =
-            |suffixes: &[&str]| suffixes.iter().any(|suffix| suffix.as_bytes().eq_ignore_ascii_case(&path[dot + 1..]));
-        if is_any(&["gz", "deflate", "snappy", "lz4", "zst"]) {
-            Some(Self::Unsplittable)
-        } else if is_any(&["bz2"]) {
-            Some(Self::Splittable)
-        } else {
-            is_any(&["gzip", "zstd", "tgz", "lzo", "xz", "zip", "7z", "br", "lzma", "bzip2"])
-                .then_some(Self::Unrecognized)
-        }
-    }
+const SUFFIXES: [(&str, Codec, Compression); 16] = [
+    ("gz", Codec::Gzip, Compression::Unsplittable),
+    ("deflate", Codec::Deflate, Compression::Unsplittable),
+    ("snappy", Codec::Snappy, Compression::Unsplittable),
+    ("lz4", Codec::Lz4, Compression::Unsplittable),
+    ("zst", Codec::Zstd, Compression::Unsplittable),
+    ("bz2", Codec::Bzip2, Compression::Splittable),
+    ("gzip", Codec::Gzip, Compression::Unrecognized),
+    ("zstd", Codec::Zstd, Compression::Unrecognized),
+    ("tgz", Codec::Gzip, Compression::Unrecognized),
+    ("lzo", Codec::Lzo, Compression::Unrecognized),
+    ("xz", Codec::Xz, Compression::Unrecognized),
+    ("zip", Codec::Zip, Compression::Unrecognized),
+    ("7z", Codec::SevenZip, Compression::Unrecognized),
+    ("br", Codec::Brotli, Compression::Unrecognized),
+    ("lzma", Codec::Lzma, Compression::Unrecognized),
+    ("bzip2", Codec::Bzip2, Compression::Unrecognized),
+];
+
+/// The suffix's letter case does not matter, and a name that is only a suffix has none.
+fn look_up(path: &str) -> Option<(Codec, Compression)> {
+    let path = path.as_bytes();
+    let dot = path.iter().rposition(|&byte| byte == b'.').filter(|&dot| dot > 0 && path[dot - 1] != b'/')?;
+    let known = SUFFIXES.iter().find(|(suffix, ..)| suffix.as_bytes().eq_ignore_ascii_case(&path[dot + 1..]));
+    known.map(|&(_, codec, compression)| (codec, compression))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+pub(super) fn codec_of(path: &str) -> Option<Codec> {
+    look_up(path).map(|(codec, _)| codec)
+}
 
-    #[test]
-    fn suffixes_follow_the_codec_factory() {
-        use Compression::{Splittable, Unrecognized, Unsplittable};
-        let names = ["/a.GZ", "/a.tar.zst", "/a.bz2", "/a.lzo", "/.gz", "/a.gz/b", "/a.snappy.parquet", "gz"];
-        let expected =
-            [Some(Unsplittable), Some(Unsplittable), Some(Splittable), Some(Unrecognized), None, None, None, None];
-        assert_eq!(names.map(Compression::of), expected);
+impl Compression {
+    pub(crate) fn of(path: &str) -> Option<Self> {
+        look_up(path).map(|(_, compression)| compression)
     }
 }

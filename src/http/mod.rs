@@ -2,6 +2,7 @@
 
 mod advice;
 mod app;
+mod data;
 mod docs;
 mod extract;
 mod guard;

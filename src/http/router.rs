@@ -22,13 +22,14 @@ use utoipa_axum::router::OpenApiRouter;
 use super::app::App;
 use super::observe::{self, RequestLine};
 use super::report::ReportLink;
-use super::{advice, docs, guard, gzip, http10, jobs, operations, plan, problem, splits};
+use super::{advice, data, docs, guard, gzip, http10, jobs, operations, plan, problem, splits};
 
 fn api() -> OpenApiRouter<App> {
     OpenApiRouter::with_openapi(docs::Api::openapi())
         .merge(plan::routes())
         .merge(jobs::routes())
         .merge(splits::routes())
+        .merge(data::routes())
         .merge(advice::routes())
         .merge(operations::routes())
 }

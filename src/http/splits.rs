@@ -1,9 +1,11 @@
 //! A finished job's plan: its manifest, one split, a range's bytes, and Hadoop's staging files.
 
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::http::header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, VARY};
+use axum::http::header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_TYPE, VARY};
 use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -14,19 +16,14 @@ use super::app::{App, Server};
 use super::extract::{Path, Query};
 use super::jobs::JobPath;
 use super::stream;
-use crate::content;
 use crate::jobs::HeldPlan;
 use crate::manifest::{self, Format, Manifest, Page, SplitEntry, StagingFile};
 use crate::model::{Order, Result};
 
-const OCTET_STREAM: &str = "application/octet-stream";
+pub(super) const OCTET_STREAM: &str = "application/octet-stream";
 
 pub(super) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(get_manifest))
-        .routes(routes!(get_split))
-        .routes(routes!(get_range_data))
-        .routes(routes!(get_staging_file))
+    OpenApiRouter::new().routes(routes!(get_manifest)).routes(routes!(get_split)).routes(routes!(get_staging_file))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -83,8 +80,23 @@ pub(super) fn manifest_response(
     // NDJSON and CSV have no place for these in the body.
     let total = [("x-total-splits", held.plan.splits.count().to_string())];
     let next = page.next_offset(&held.plan).map(|offset| [("x-next-offset", offset.to_string())]);
-    let body = stream::body(server, manifest::parts(held.plan, format, page), held.memory)?;
+    let body = if held.plan.is_standalone() {
+        standalone_body(server, held, format, page)?
+    } else {
+        stream::body(server, manifest::parts(held.plan, format, page), held.memory)?
+    };
     Ok(([(CONTENT_TYPE, content_type), (VARY, "accept")], total, next, body).into_response())
+}
+
+fn standalone_body(server: &Server, held: HeldPlan, format: Format, page: Page) -> Result<Body> {
+    let (least_length, bytes) = manifest::standalone(held.plan.clone(), format, page);
+    stream::passed_on(
+        server,
+        least_length,
+        Box::pin(bytes.inspect(move |_| {
+            let _held = &held;
+        })),
+    )
 }
 
 /// Get a job's manifest
@@ -120,59 +132,21 @@ struct SplitPath {
 /// What task `index` must read. This is quick however large the plan is.
 #[utoipa::path(get, path = "/v1/jobs/{id}/splits/{index}", tag = "splits", params(SplitPath), responses((status = 200, description = "The split.", body = SplitEntry)))]
 async fn get_split(State(app): State<App>, Path(SplitPath { id, index }): Path<SplitPath>) -> Result<Response> {
-    let HeldPlan { plan, memory } = app.jobs.plan(id).await?;
-    plan.split(index)?;
-    Ok(([(CONTENT_TYPE, "application/json")], stream::body(&app, [manifest::one_split(plan, index)], memory)?)
-        .into_response())
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Path)]
-struct RangePath {
-    /// The `id` that submitting the job gave.
-    id: Uuid,
-    /// The task number, from 0.
-    #[param(example = 0)]
-    index: u64,
-    /// The range's position in the split, from 0.
-    #[param(example = 0)]
-    n: u64,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct DataQuery {
-    /// Put the file's header first, if the job set `records.header`.
-    header: Option<bool>,
+    let held = app.jobs.plan(id).await?;
+    held.plan.split(index)?;
+    let body = if held.plan.is_standalone() {
+        standalone_body(&app, held, Format::Ndjson, Page { offset: index, limit: Some(1), ..Page::default() })?
+    } else {
+        stream::body(&app, [manifest::one_split(held.plan, index)], held.memory)?
+    };
+    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }
 
 /// Bytes.
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
 #[expect(dead_code, reason = "only described")]
-struct Binary(Vec<u8>);
-
-/// Get the bytes of one range
-///
-/// For workers that cannot reach the storage. The plan must be aligned, so the bytes are whole records.
-#[utoipa::path(get, path = "/v1/jobs/{id}/splits/{index}/ranges/{n}/data", tag = "splits", params(RangePath, DataQuery), responses(
-    (status = 200, description = "The bytes.", body = Binary, content_type = "application/octet-stream"),
-    (status = 409, description = "The job has not succeeded, or the file has changed since it was listed."),
-    (status = 422, description = "The plan is not aligned."),
-    (status = 502, description = "The storage failed or denied access."),
-))]
-async fn get_range_data(
-    State(app): State<App>,
-    Path(RangePath { id, index, n }): Path<RangePath>,
-    Query(query): Query<DataQuery>,
-) -> Result<Response> {
-    let held = app.jobs.plan(id).await?;
-    let (length, bytes) =
-        content::read_range(&held.plan, index, n, query.header.unwrap_or(false), &app.jobs.storage).await?;
-    let body = stream::passed_on(&app, length, bytes)?;
-    Ok(([(CONTENT_TYPE, OCTET_STREAM)], [(CONTENT_LENGTH, length)], body).into_response())
-}
+pub(super) struct Binary(Vec<u8>);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]

@@ -2,15 +2,23 @@
 
 use std::borrow::Cow;
 
+use super::pieces::Pieces;
 use super::{CHUNK_BYTES, Writer};
-use crate::model::{NameId, Plan, Run};
+use crate::model::{Codec, NameId, Plan, Run};
 
-const COLUMNS: &str = "index,path,start,length,hosts,cached_hosts,version,header_length,compressed\n";
+const COLUMNS: &str = "index,path,start,length,hosts,cached_hosts,version,header_length,compressed";
+const STANDALONE_COLUMNS: &str = ",codec,head,tail";
 
-#[derive(Default)]
 pub(super) struct CsvWriter {
     /// How many ranges of the current split went out in earlier chunks.
     ranges_written: usize,
+    pieces: Pieces,
+}
+
+impl CsvWriter {
+    pub(super) fn new(pieces: Pieces) -> Self {
+        Self { ranges_written: 0, pieces }
+    }
 }
 
 /// Puts an apostrophe before text that a spreadsheet could run, and before text that starts with
@@ -37,8 +45,12 @@ fn number(number: u64, out: &mut Vec<u8>) {
 }
 
 impl Writer for CsvWriter {
-    fn head(&mut self, _plan: &Plan, out: &mut Vec<u8>) {
+    fn head(&mut self, plan: &Plan, out: &mut Vec<u8>) {
         out.extend_from_slice(COLUMNS.as_bytes());
+        if plan.is_standalone() {
+            out.extend_from_slice(STANDALONE_COLUMNS.as_bytes());
+        }
+        out.push(b'\n');
     }
 
     fn splits(&mut self, plan: &Plan, run: &Run, count: u64, out: &mut Vec<u8>) -> u64 {
@@ -64,7 +76,15 @@ impl Writer for CsvWriter {
                     Some(alignment) if alignment.header => number(aligned.header_length, out),
                     _ => out.push(b','),
                 }
-                out.extend_from_slice(if aligned.compressed { b"true\n" } else { b"\n" });
+                out.extend_from_slice(if aligned.compressed { b"true," } else { b"," });
+                if let Some([head, tail]) = self.pieces.head_and_tail(plan, range) {
+                    for cell in [aligned.codec.map_or("", Codec::name), &head, &tail] {
+                        text(cell, out);
+                    }
+                }
+                // The last cell's comma.
+                out.pop();
+                out.push(b'\n');
                 self.ranges_written += 1;
             }
             self.ranges_written = 0;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::pieces::Pieces;
 use super::{CHUNK_BYTES, Page, Writer};
 use crate::model::{NameId, Plan, Range, Run, Split};
 
@@ -12,12 +13,13 @@ pub(super) struct JsonWriter {
     any_written: bool,
     /// How many ranges of the current split went out in earlier chunks.
     ranges_written: usize,
+    pieces: Pieces,
 }
 
 /// One split as a JSON object.
 pub(crate) fn one_split(plan: std::sync::Arc<Plan>, index: u64) -> super::Chunks {
     let page = Page { offset: index, limit: Some(1), ..Page::default() };
-    super::write(JsonWriter::new(false, None, false), plan, page)
+    super::write(JsonWriter::new(false, None, false, Pieces::default()), plan, page)
 }
 
 fn value(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
@@ -53,8 +55,8 @@ fn string(out: &mut Vec<u8>, text: &str) {
 }
 
 impl JsonWriter {
-    pub(super) fn new(wrapped: bool, next_offset: Option<u64>, any_written: bool) -> Self {
-        Self { wrapped, next_offset, any_written, ranges_written: 0 }
+    pub(super) fn new(wrapped: bool, next_offset: Option<u64>, any_written: bool, pieces: Pieces) -> Self {
+        Self { wrapped, next_offset, any_written, ranges_written: 0, pieces }
     }
 
     fn open_split(&mut self, index: u64, out: &mut Vec<u8>) {
@@ -87,7 +89,7 @@ fn host_list(plan: &Plan, hosts: &[NameId], out: &mut Vec<u8>) {
 }
 
 /// Returns where in `out` the digits of `start` stand.
-fn range(plan: &Plan, range: Range, out: &mut Vec<u8>) -> std::ops::Range<usize> {
+fn range(plan: &Plan, range: Range, pieces: &Pieces, out: &mut Vec<u8>) -> std::ops::Range<usize> {
     let file = plan.files.get(range.file);
     out.extend_from_slice(b"{\"path\":");
     string(out, plan.files.path(file));
@@ -110,6 +112,7 @@ fn range(plan: &Plan, range: Range, out: &mut Vec<u8>) -> std::ops::Range<usize>
         if aligned.compressed {
             out.extend_from_slice(b",\"compressed\":true");
         }
+        pieces.write_json(plan, range, out);
     }
     out.push(b'}');
     digits
@@ -142,7 +145,7 @@ impl Writer for JsonWriter {
                 }
                 out.push(b',');
             }
-            (start, start_digits) = (next.start, range(plan, next, out));
+            (start, start_digits) = (next.start, range(plan, next, &self.pieces, out));
             self.ranges_written += 1;
         }
         self.ranges_written = 0;

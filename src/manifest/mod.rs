@@ -6,8 +6,10 @@
 mod csv;
 mod job_xml;
 mod json;
+mod pieces;
 mod schema;
 mod staging;
+mod standalone;
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -16,8 +18,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub(crate) use self::json::one_split;
+use self::pieces::Pieces;
 pub(crate) use self::schema::{Manifest, SplitEntry};
 pub(crate) use self::staging::{StagingFile, metainfo_size};
+pub(crate) use self::standalone::standalone;
 use crate::model::{Order, Plan, Run};
 
 pub(crate) type Chunks = Box<dyn Iterator<Item = Vec<u8>> + Send>;
@@ -70,15 +74,16 @@ pub(crate) fn parts(plan: Arc<Plan>, format: Format, page: Page) -> impl Iterato
         let skipped = nth * SPLITS_PER_PART;
         let splits = Page { offset: page.offset + skipped, limit: Some(SPLITS_PER_PART.min(count - skipped)), ..page };
         let part = Part { splits, is_first: nth == 0, is_last: nth == last };
-        match format {
-            Format::Csv => write_part(csv::CsvWriter::default(), plan.clone(), part),
-            _ => write_part(
-                json::JsonWriter::new(format == Format::Json, page.next_offset(&plan), nth > 0),
-                plan.clone(),
-                part,
-            ),
-        }
+        part_chunks(plan.clone(), format, page, part, Pieces::default())
     })
+}
+
+fn part_chunks(plan: Arc<Plan>, format: Format, page: Page, part: Part, pieces: Pieces) -> Chunks {
+    if format == Format::Csv {
+        return write_part(csv::CsvWriter::new(pieces), plan, part);
+    }
+    let writer = json::JsonWriter::new(format == Format::Json, page.next_offset(&plan), !part.is_first, pieces);
+    write_part(writer, plan, part)
 }
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::model::{Summary, Warning};
+use crate::model::{Codec, Summary, Warning};
 
 /// A plan, or one page of it. Every planner gives this shape.
 #[derive(Deserialize, ToSchema)]
@@ -47,7 +47,15 @@ pub(crate) struct RangeEntry {
     /// With `records.header`: the header is the file's first so many bytes, and is in no range.
     #[schema(nullable = false)]
     header_length: Option<u64>,
-    /// In an aligned plan, true for a compressed file. It is whole, header and all.
+    /// In an aligned plan, true for a compressed file. Unless the plan is standalone, it is whole, header and all.
     #[schema(nullable = false)]
     compressed: Option<bool>,
+    #[schema(nullable = false)]
+    codec: Option<Codec>,
+    /// With `records.standalone`: in base64, what goes before the range's bytes to make a complete file. It may be empty.
+    #[schema(nullable = false)]
+    head: Option<String>,
+    /// The same for what goes after them.
+    #[schema(nullable = false)]
+    tail: Option<String>,
 }

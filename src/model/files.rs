@@ -201,6 +201,10 @@ impl FileSet {
         }
     }
 
+    pub(crate) fn set_whole(&mut self, id: FileId, reason: Option<WholeReason>) {
+        self.files[id as usize].whole = reason;
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.files.len()
     }

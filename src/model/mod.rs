@@ -1,5 +1,6 @@
 //! The values that every other module passes around. Nothing here does I/O.
 
+mod alignment;
 mod blob;
 mod blocks;
 mod charge;
@@ -17,7 +18,8 @@ mod splits;
 mod text;
 mod warnings;
 
-pub(crate) use blob::Blob;
+pub(crate) use alignment::{AlignedFile, Alignment, Codec, Wrapper};
+pub(crate) use blob::{Blob, Extent};
 pub(crate) use blocks::{Block, BlockEntry, BlockTable, Blocks, Layout, Replica};
 pub(crate) use charge::{METER, Meter};
 pub(crate) use decisions::{DecidedBy, Decision, Setting, SettingOrigin};
@@ -25,7 +27,7 @@ pub(crate) use error::{Code, Error, Problem, Result};
 pub(crate) use file_format::FileFormat;
 pub(crate) use files::{BlockInfo, File, FileId, FileInfo, FileSet, ReplicaInfo, WholeReason};
 pub(crate) use names::{NameId, Names};
-pub(crate) use plan::{AlignedFile, Alignment, Plan, SplitClass, Staging, Summary};
+pub(crate) use plan::{Plan, SplitClass, Staging, Summary};
 pub(crate) use planners::{PlannerKind, each_planner};
 pub(crate) use size::{MAX_SIZE, MIB, human_size, parse_size};
 pub(crate) use skipped::{SkipReason, Skipped, Tally};

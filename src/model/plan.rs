@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::alignment::{AlignedFile, Alignment};
 use super::{
     Blob, Code, Decision, Error, FileId, FileSet, PlannerKind, Result, Setting, Skipped, Split, Splits, Warning,
 };
@@ -37,19 +38,6 @@ pub(crate) struct Summary {
     pub(crate) splits: u64,
     /// Whether every range holds whole records.
     pub(crate) aligned: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Alignment {
-    pub(crate) header: bool,
-    /// One for each file of the plan.
-    pub(crate) files: Vec<AlignedFile>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct AlignedFile {
-    pub(crate) header_length: u64,
-    pub(crate) compressed: bool,
 }
 
 /// What Hadoop's staging files need beyond the splits.
@@ -96,7 +84,15 @@ impl Plan {
         self.alignment.as_ref().map(|alignment| alignment.files[file as usize]).unwrap_or_default()
     }
 
+    /// Whether each range has a head and a tail.
+    pub(crate) fn is_standalone(&self) -> bool {
+        self.alignment.as_ref().is_some_and(|alignment| alignment.wrappers.is_some())
+    }
+
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.files.heap_bytes() + self.splits.heap_bytes() + self.blob.heap_bytes()
+        self.alignment.as_ref().map_or(0, Alignment::heap_bytes)
+            + self.files.heap_bytes()
+            + self.splits.heap_bytes()
+            + self.blob.heap_bytes()
     }
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 pub(crate) use self::parse::{MEMORY_PER_SPEC_BYTE, SpecParser, is_small, parse};
 use crate::advice::{self, Tuned};
-use crate::content;
+use crate::content::{self, Inspected};
 use crate::context::{JobContext, Phase, blocking, compute};
 use crate::model::{Plan, Result};
 use crate::planner::{self, Planned};
@@ -18,8 +18,9 @@ use crate::spec::{Job, Spec, SpecInput};
 /// Plans `spec`. Dropping the future stops the work.
 pub(crate) async fn run(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Plan> {
     let (is_quick, started, name) = (spec.is_trivial(), Instant::now(), spec.job.kind().name());
-    let (job, listed) = context.charged(gather(spec, storage, context)).await?;
-    let plan = context.charged(split(job, listed, is_quick, storage, context)).await?;
+    let (job, mut listed) = context.charged(gather(spec, storage, context)).await?;
+    let inspected = inspect(&job, &mut listed, storage, context).await?;
+    let plan = context.charged(split(job, listed, inspected, is_quick, storage, context)).await?;
     metrics::histogram!("splitplan_planning_seconds", "planner" => name).record(started.elapsed());
     Ok(plan)
 }
@@ -27,9 +28,10 @@ pub(crate) async fn run(spec: Spec, storage: &Storage, context: &Arc<JobContext>
 /// Lists once, searches for the settings that give the spec's `tasks`, and plans with them.
 pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Tuned> {
     advice::wanted_tasks(&spec.job)?;
-    let (mut job, listed) = context.charged(gather(spec, storage, context)).await?;
+    let (mut job, mut listed) = context.charged(gather(spec, storage, context)).await?;
+    let inspected = inspect(&job, &mut listed, storage, context).await?;
     let lines = match job.planner()?.lines_per_split() {
-        Some(_) => content::line_counts(&listed.files, storage, context).await?,
+        Some(_) => content::line_counts(&listed.files, inspected.as_ref(), storage, context).await?,
         None => Vec::new(),
     };
     let search = move |context: &JobContext| {
@@ -37,16 +39,35 @@ pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext
         Ok((advice::search(&mut job, input)?, job, listed))
     };
     let (proposal, job, listed) = blocking(context, search).await?;
-    let plan = context.charged(split(job, listed, false, storage, context)).await?;
+    let plan = context.charged(split(job, listed, inspected, false, storage, context)).await?;
     blocking(context, move |_| Ok(proposal.confirmed_by(plan))).await
 }
 
+/// With `records`, the files' first bytes decide which can be cut.
+async fn inspect(
+    job: &Job,
+    listed: &mut Listed,
+    storage: &Storage,
+    context: &Arc<JobContext>,
+) -> Result<Option<Inspected>> {
+    let Some(records) = &job.records else { return Ok(None) };
+    let counts_records = job.planner()?.lines_per_split().is_some();
+    content::inspect(&mut listed.files, records, counts_records, storage, context).await.map(Some)
+}
+
 /// The steps after listing.
-async fn split(job: Job, listed: Listed, is_quick: bool, storage: &Storage, context: &Arc<JobContext>) -> Result<Plan> {
+async fn split(
+    job: Job,
+    listed: Listed,
+    inspected: Option<Inspected>,
+    is_quick: bool,
+    storage: &Storage,
+    context: &Arc<JobContext>,
+) -> Result<Plan> {
     context.enter(Phase::Splitting);
     let planner = job.planner()?;
     let line_groups = match planner.lines_per_split() {
-        Some(lines) => content::line_groups(&listed.files, lines, storage, context).await?,
+        Some(lines) => content::line_groups(&listed.files, lines, inspected.as_ref(), storage, context).await?,
         None => Vec::new(),
     };
     let (job, mut plan) = compute(is_quick, context, move |context| {
@@ -57,9 +78,9 @@ async fn split(job: Job, listed: Listed, is_quick: bool, storage: &Storage, cont
     })
     .await?;
 
-    if let Some(format) = &job.records {
+    if let Some(inspected) = inspected {
         context.enter(Phase::Aligning);
-        plan = content::align(plan, format, storage, context).await?;
+        plan = content::align(plan, inspected, job.planner()?.balancer(), storage, context).await?;
     }
     compute(is_quick, context, move |context| finish(&job, plan, context)).await
 }

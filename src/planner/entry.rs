@@ -1,7 +1,10 @@
 //! What a planner says of itself, what it is given, and what it gives back.
 
+use std::sync::Arc;
+
 use super::knobs::Tuning;
 use crate::conf::{Conf, Key, keys};
+use crate::content::Balancer;
 use crate::context::JobContext;
 use crate::model::{Decision, File, FileFormat, FileSet, Result, Skipped, SplitClass, Splits, Warning, human_size};
 use crate::source::{Engine, Listed, Subdirectories};
@@ -153,6 +156,11 @@ pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
     /// Whether `key` is one of its own, but has no effect beside the job's other settings.
     fn overrules(&self, _key: &Key) -> bool {
         false
+    }
+
+    /// Set if it promises an aim, which aligning must then keep.
+    fn balancer(&self) -> Option<Arc<dyn Balancer>> {
+        None
     }
 
     /// Set if the files' lines must be counted before planning.

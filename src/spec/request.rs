@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 
 use super::inline::{FileSpec, InlineFiles, checking_files};
 use super::json::checked;
-use super::values::{ConfEntries, Delimiter, Size};
+use super::records::RecordsSpec;
+use super::values::{ConfEntries, Size};
 use crate::context::Limits;
 use crate::model::{FileFormat, PlannerKind, Result};
 use crate::source::ListingFormat;
@@ -65,29 +66,4 @@ pub(crate) struct ListingSpec<'a> {
     #[serde(borrow)]
     #[schema(value_type = String)]
     pub(super) text: Cow<'a, str>,
-}
-
-/// Moves each cut to a record boundary, so that every range holds whole records. It needs `inputs`.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields, expecting = "an object such as {\"format\": \"lines\"}")]
-pub(crate) struct RecordsSpec {
-    pub(super) format: RecordsFormat,
-    pub(super) delimiter: Option<Delimiter>,
-    /// For `csv`: the character between fields. The default is a comma.
-    pub(super) separator: Option<String>,
-    /// For `csv`: the character that quotes a field. The default is `"`.
-    pub(super) quote: Option<String>,
-    /// For `csv`: a character that takes the meaning from the next one inside quotes. Doubled quotes always work.
-    pub(super) escape: Option<String>,
-    /// Whether each file's first record is a header, to be kept out of every range.
-    pub(super) header: Option<bool>,
-}
-
-/// `lines` end in LF, CRLF or CR; `delimited` records end in `delimiter`; `csv` rows may hold quoted line breaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize, ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum RecordsFormat {
-    Lines,
-    Delimited,
-    Csv,
 }

@@ -2,7 +2,6 @@
 //! have nothing to do with splitting must pass in silence.
 
 use crate::conf::{Key, keys};
-use crate::content::Format;
 use crate::model::{MAX_SIZE, Plan, PlannerKind, Warning, WarningCode, quoted};
 use crate::planner::all_keys;
 use crate::spec::Job;
@@ -30,7 +29,7 @@ pub(super) fn ignored_delimiter(job: &Job, _: &Plan) -> Option<Warning> {
         let is_line_break = matches!(value, "\n" | "\r\n" | "\r");
         !value.is_empty() && (name.ends_with(NAME) || name.eq_ignore_ascii_case("lineSep") && !is_line_break)
     };
-    job.records.as_ref().filter(|records| records.format == Format::Lines)?;
+    job.records.as_ref().filter(|records| records.is_lines())?;
     let (name, value) = job.conf.typed_entries().find(|&(name, value)| sets_delimiter(name, value))?;
     let message = format!(
         "{} is {}, but the ranges were aligned to lines, so they may cut such records. Use the `delimited` record format with that delimiter, or remove the key.",

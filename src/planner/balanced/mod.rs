@@ -11,6 +11,7 @@ mod fill;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use self::fill::Bin;
 use super::entry::{
@@ -19,9 +20,10 @@ use super::entry::{
 use super::hosts::{HostBytes, LastBlock};
 use super::knobs::{Tuning, sum};
 use crate::conf::{Key, keys};
+use crate::content::{Aim, Balancer};
 use crate::context::JobContext;
 use crate::model::{
-    Code, DecidedBy, Decision, Error, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitClass,
+    Code, DecidedBy, Decision, Error, FileSet, NameId, Range, Result, SkipReason, Skipped, Span, SplitClass, Splits,
     SplitsBuilder,
 };
 
@@ -47,12 +49,6 @@ keys::keys! {
 const PREFERRED_HOSTS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
-enum Aim {
-    Tasks(u64),
-    Size(u64),
-}
-
-#[derive(Debug)]
 struct Balanced {
     aim: Aim,
     max_files: usize,
@@ -69,8 +65,8 @@ fn build(&Settings { conf, tasks, .. }: &Settings) -> Result<Box<dyn Planner>> {
     Ok(Box::new(Balanced { aim, max_files }))
 }
 
-impl Planner for Balanced {
-    fn plan(&self, Input { files, context, .. }: Input) -> Result<Planned> {
+impl Balanced {
+    fn balance(&self, files: &FileSet, context: &JobContext) -> Result<Planned> {
         let (mut whole, mut cuttable, mut skipped) = (Vec::new(), Vec::new(), Skipped::default());
         for (id, file) in files.iter() {
             let range = Range { file: id, start: 0, length: file.length };
@@ -103,6 +99,26 @@ impl Planner for Balanced {
             splits.push(bin.ranges, hosts, Span::default());
         }
         Ok(Planned { skipped, ..Planned::new(splits.longest_first(), vec![decision]) })
+    }
+}
+
+impl Balancer for Balanced {
+    fn aim(&self) -> Aim {
+        self.aim
+    }
+
+    fn splits_for(&self, aim: Aim, files: &FileSet, context: &JobContext) -> Result<Splits> {
+        Ok(Self { aim, ..*self }.balance(files, context)?.splits)
+    }
+}
+
+impl Planner for Balanced {
+    fn plan(&self, Input { files, context, .. }: Input) -> Result<Planned> {
+        self.balance(files, context)
+    }
+
+    fn balancer(&self) -> Option<Arc<dyn Balancer>> {
+        Some(Arc::new(*self))
     }
 
     /// It aims at `tasks` by itself, as long as its cap on files leaves room.

@@ -22,7 +22,9 @@ fn write(plan: &Plan, out: &mut Writer) {
 
 fn read(input: &mut Reader, plan: &mut Plan) -> Option<()> {
     let header = input.take()?;
-    let files = input.list(|StoredFile { header_length, compressed }| Some(AlignedFile { header_length, compressed }));
-    plan.alignment = Some(Alignment { header, files: files.filter(|files| files.len() == plan.files.len())? });
+    let files = input
+        .list(|StoredFile { header_length, compressed }| Some(AlignedFile { header_length, compressed, codec: None }));
+    plan.alignment =
+        Some(Alignment { header, files: files.filter(|files| files.len() == plan.files.len())?, wrappers: None });
     Some(())
 }

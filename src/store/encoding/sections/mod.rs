@@ -1,6 +1,7 @@
 //! One file a section. Each has its own stored types, which are frozen once released.
 
 pub(super) mod alignment;
+pub(super) mod codecs;
 pub(super) mod decisions;
 pub(super) mod files;
 pub(super) mod job;
@@ -9,6 +10,7 @@ pub(super) mod skipped;
 pub(super) mod splits;
 pub(super) mod staging;
 pub(super) mod warnings;
+pub(super) mod wrappers;
 
 use super::values::Section;
 
@@ -19,6 +21,8 @@ pub(super) const SECTIONS: &[Section] = &[
     files::SECTION,
     splits::SECTION,
     alignment::SECTION,
+    codecs::SECTION,
+    wrappers::SECTION,
     staging::SECTION,
     warnings::SECTION,
     decisions::SECTION,

@@ -1,0 +1,130 @@
+//! Keeps a balanced plan's aim after its cuts have moved: the number of tasks, or their max size.
+
+use std::collections::BinaryHeap;
+
+use super::format::Wanted;
+use super::tasks::{FileCuts, Stretch, Task};
+use crate::context::JobContext;
+use crate::model::{FileSet, Result, Splits};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Aim {
+    Tasks(u64),
+    Size(u64),
+}
+
+/// A planner that promises its aim, and not an engine's cuts.
+pub(crate) trait Balancer: Send + Sync {
+    fn aim(&self) -> Aim;
+
+    fn splits_for(&self, aim: Aim, files: &FileSet, context: &JobContext) -> Result<Splits>;
+}
+
+/// Records up to this share of the max size are made room for in every split. After a longer one,
+/// the split is cut in two instead.
+const MAX_SIZE_PER_SLACK: u64 = 4;
+
+/// How much smaller to plan, so that the records at the cuts no longer push splits over `max_size`.
+pub(super) fn slack_for(tasks: &[Task], max_size: u64, cuts: &FileCuts) -> Option<u64> {
+    let last_record = |task: &Task| match task.stretches.last()?.offsets(cuts) {
+        [.., start, end] => Some(end - start),
+        _ => None,
+    };
+    let fits = |record: &u64| *record <= max_size / MAX_SIZE_PER_SLACK;
+    tasks.iter().filter(|task| task.size(cuts) > max_size).filter_map(last_record).find(fits)?;
+    tasks.iter().filter_map(last_record).filter(fits).max()
+}
+
+/// Adds offsets that are spread over each task, and spares, so that `missing` more tasks can be made.
+pub(super) fn ask_for_more(wanted: &mut [Wanted], tasks: &[Task], missing: u64, cuts: &FileCuts) {
+    // An even number, so that one offset is in the middle.
+    let parts = 2 * (missing.div_ceil(tasks.len().max(1) as u64) + 1);
+    for stretch in tasks.iter().flat_map(|task| &task.stretches) {
+        let (start, size) = (stretch.offsets(cuts)[0], stretch.size(cuts));
+        let parts = parts.min(size);
+        let offset_of = |part: u64| start + (u128::from(size) * u128::from(part) / u128::from(parts)) as u64;
+        wanted[stretch.file as usize].offsets.extend((1..parts).map(offset_of));
+    }
+    for wanted in wanted {
+        wanted.offsets.sort_unstable();
+        wanted.offsets.dedup();
+        wanted.spare = missing as usize;
+    }
+}
+
+/// How many tasks the known boundaries could make.
+pub(super) fn most_tasks(cuts: &FileCuts) -> u64 {
+    cuts.iter().map(|cuts| cuts.offsets().len().saturating_sub(1) as u64).sum()
+}
+
+/// Halves the largest task that has a known boundary, until there are `count`.
+pub(super) fn refill(tasks: Vec<Task>, count: u64, cuts: &FileCuts, context: &JobContext) -> Result<Vec<Task>> {
+    if tasks.len() as u64 >= count {
+        return Ok(tasks);
+    }
+    let mut largest: BinaryHeap<(u64, Task)> = tasks.into_iter().map(|task| (task.size(cuts), task)).collect();
+    let mut done = Vec::new();
+    while ((done.len() + largest.len()) as u64) < count
+        && let Some((size, mut task)) = largest.pop()
+    {
+        context.check()?;
+        match places(&task, cuts).min_by_key(|place| place.size_before.abs_diff(size / 2)) {
+            Some(place) => {
+                let rest = place.split_off(&mut task);
+                largest.extend([(place.size_before, task), (size - place.size_before, rest)]);
+            }
+            None => done.push(task),
+        }
+    }
+    done.extend(largest.into_iter().map(|(_, task)| task));
+    done.sort_unstable();
+    Ok(done)
+}
+
+/// Cuts each task that is over `max_size` at known boundaries, until only a single record is.
+pub(super) fn cap(tasks: Vec<Task>, max_size: u64, cuts: &FileCuts, context: &JobContext) -> Result<Vec<Task>> {
+    let mut capped = Vec::with_capacity(tasks.len());
+    for mut task in tasks {
+        while task.size(cuts) > max_size {
+            context.check()?;
+            let last_that_fits = places(&task, cuts).take_while(|place| place.size_before <= max_size).last();
+            let Some(place) = last_that_fits.or_else(|| places(&task, cuts).next()) else { break };
+            let rest = place.split_off(&mut task);
+            capped.push(std::mem::replace(&mut task, rest));
+        }
+        capped.push(task);
+    }
+    Ok(capped)
+}
+
+/// A known boundary inside a task.
+#[derive(Clone, Copy)]
+struct Place {
+    /// The stretch in which the second half starts, and where.
+    nth: usize,
+    from: usize,
+    size_before: u64,
+}
+
+fn places<'a>(task: &'a Task, cuts: &'a FileCuts) -> impl Iterator<Item = Place> + 'a {
+    let mut earlier = 0;
+    let of_stretch = move |(nth, stretch): (usize, &Stretch)| {
+        let (offsets, before) = (stretch.offsets(cuts), earlier);
+        earlier += stretch.size(cuts);
+        let place = move |(from, offset): (usize, &u64)| Place { nth, from, size_before: before + offset - offsets[0] };
+        (stretch.from..stretch.to).zip(offsets).map(place)
+    };
+    task.stretches.iter().enumerate().flat_map(of_stretch).skip(1)
+}
+
+impl Place {
+    fn split_off(self, task: &mut Task) -> Task {
+        let mut rest = Task { stretches: task.stretches.drain(self.nth..).collect(), ..*task };
+        let divided = &mut rest.stretches[0];
+        if divided.from < self.from {
+            task.stretches.push(Stretch { to: self.from, ..*divided });
+            divided.from = self.from;
+        }
+        rest
+    }
+}

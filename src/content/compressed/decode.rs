@@ -1,0 +1,116 @@
+//! Turns a compressed file's chunks into batches of text, with the boundaries among them.
+
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use super::codec::{Boundary, Damage, Decoder, HISTORY};
+use crate::context::{JobContext, blocking};
+use crate::model::{Code, Codec, Error, Result, quoted};
+use crate::source::ByteStream;
+
+/// Enough to make the hand-over to another thread cheap, and little enough to stay in its cache.
+pub(super) const BATCH: usize = if cfg!(test) { 50_000 } else { 2 << 20 };
+/// A file of empty blocks has millions of boundaries, and no text.
+const BOUNDARIES_PER_BATCH: usize = 4096;
+/// One step may only notice the end of a stream, from bits that it had read before.
+const MAX_IDLE_STEPS: u8 = 2;
+
+pub(super) struct Batch {
+    pub(super) text: Bytes,
+    pub(super) boundaries: Vec<Boundary>,
+}
+
+pub(super) struct Decoding {
+    decoder: Box<dyn Decoder>,
+    codec: Codec,
+    path: String,
+    history: Vec<u8>,
+    offset: u64,
+    text: u64,
+    member: u64,
+}
+
+impl Decoding {
+    pub(super) fn new(decoder: Box<dyn Decoder>, codec: Codec, path: &str) -> Self {
+        Self { decoder, codec, path: quoted(path), history: Vec::new(), offset: 0, text: 0, member: 0 }
+    }
+
+    /// Consumes some of `input`. Also says whether the decoder has nothing more to give without input.
+    pub(super) fn next_batch(&mut self, input: &mut Bytes) -> Result<(Batch, bool)> {
+        let start = self.history.len();
+        // Most text is under 16 times its compressed size, so small files need no large buffer.
+        let mut output = vec![0; start + BATCH.min(HISTORY + 16 * input.len())];
+        output[..start].copy_from_slice(&self.history);
+        let (mut end, mut boundaries, mut idle_steps) = (start, Vec::new(), 0);
+        while end < output.len() && boundaries.len() < BOUNDARIES_PER_BATCH && idle_steps < MAX_IDLE_STEPS {
+            let step = self.decoder.step(input, &mut output, end).map_err(|damage| self.damaged(&damage))?;
+            input.advance(step.consumed);
+            end += step.produced;
+            self.offset += step.consumed as u64;
+            self.text += step.produced as u64;
+            let is_idle = step.consumed == 0 && step.produced == 0 && step.boundary.is_none();
+            idle_steps = if is_idle { idle_steps + 1 } else { 0 };
+            if let Some(seam) = step.boundary {
+                let is_shared = seam.inside.is_some_and(|byte| byte.earlier_bits > 0);
+                let offset = self.offset - u64::from(is_shared);
+                boundaries.push(Boundary { text: self.text, offset, member: self.member, seam });
+                self.member += u64::from(seam.inside.is_none());
+            }
+        }
+        let needs_input = idle_steps == MAX_IDLE_STEPS;
+        if needs_input && !input.is_empty() {
+            return Err(self.damaged(&"data follows the end of the stream".into()));
+        }
+        self.history = output[end.saturating_sub(HISTORY)..end].into();
+        Ok((Batch { text: Bytes::from(output).slice(start..end), boundaries }, needs_input))
+    }
+
+    pub(super) fn finish(&self) -> Result<()> {
+        if self.decoder.is_at_end() {
+            return Ok(());
+        }
+        let detail = format!(
+            "{} is truncated: it ends at byte {}, in the middle of its {} data. Copy or write it again, or wait until it is complete.",
+            self.path,
+            self.offset,
+            self.codec.name()
+        );
+        Err(Error::new(Code::DamagedFile, detail))
+    }
+
+    fn damaged(&self, Damage(cause): &Damage) -> Error {
+        let detail = format!(
+            "{} cannot be read as {} at or after byte {}: {cause}. Copy or write it again; if it is not compressed, rename it.",
+            self.path,
+            self.codec.name(),
+            self.offset
+        );
+        Error::new(Code::DamagedFile, detail)
+    }
+}
+
+pub(super) fn batches(
+    chunks: ByteStream,
+    decoder: Box<dyn Decoder>,
+    codec: Codec,
+    path: &str,
+    context: &Arc<JobContext>,
+) -> BoxStream<'static, Result<Batch>> {
+    let start = (chunks, context.clone(), Decoding::new(decoder, codec, path), None);
+    stream::try_unfold(start, |(mut chunks, context, mut decoding, unfinished)| async move {
+        let mut input = match unfinished {
+            Some(input) => input,
+            None => match chunks.try_next().await? {
+                Some(chunk) => chunk,
+                None => return decoding.finish().map(|()| None),
+            },
+        };
+        let decode = move |_: &JobContext| Ok((decoding.next_batch(&mut input)?, decoding, input));
+        let ((batch, needs_input), decoding, input) = blocking(&context, decode).await?;
+        Ok(Some((batch, (chunks, context, decoding, (!needs_input).then_some(input)))))
+    })
+    .boxed()
+}

@@ -1,0 +1,129 @@
+//! Reads gzip members, stopping at each block's end, and checks their trailers.
+
+use miniz_oxide::inflate::TINFLStatus;
+use miniz_oxide::inflate::core::inflate_flags::{
+    TINFL_FLAG_HAS_MORE_INPUT, TINFL_FLAG_STOP_ON_BLOCK_BOUNDARY, TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF,
+};
+use miniz_oxide::inflate::core::{DecompressorOxide, decompress};
+
+use super::header::Header;
+use crate::content::compressed::codec::{Damage, Decoder, HISTORY, Seam, SharedByte, Step};
+
+pub(super) const TRAILER_LENGTH: usize = 8;
+
+enum Place {
+    Header(Header),
+    /// A BGZF member is small and states its own size, so it is never cut.
+    Blocks {
+        is_bgzf: bool,
+    },
+    Trailer(Vec<u8>),
+    /// Zeros after the last member, as tape and block writers add.
+    Padding,
+}
+
+pub(crate) struct Inflater {
+    place: Place,
+    blocks: Box<DecompressorOxide>,
+    crc: crc32fast::Hasher,
+    member_text: u64,
+    last_byte: u8,
+    has_member: bool,
+}
+
+impl Inflater {
+    pub(crate) fn new() -> Self {
+        Self {
+            place: Place::Header(Header::default()),
+            blocks: Box::default(),
+            crc: crc32fast::Hasher::new(),
+            member_text: 0,
+            last_byte: 0,
+            has_member: false,
+        }
+    }
+
+    fn inflate(&mut self, input: &[u8], output: &mut [u8], at: usize, is_bgzf: bool) -> Result<Step, Damage> {
+        let stops = if is_bgzf { 0 } else { TINFL_FLAG_STOP_ON_BLOCK_BOUNDARY };
+        let flags = TINFL_FLAG_HAS_MORE_INPUT | TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF | stops;
+        // A member must not refer to the text of the one before it.
+        let history = self.member_text.min(HISTORY as u64) as usize;
+        let (status, consumed, produced) =
+            decompress(&mut self.blocks, input, &mut output[at - history..], history, flags);
+        self.crc.update(&output[at..at + produced]);
+        self.member_text += produced as u64;
+        self.last_byte = input[..consumed].last().copied().unwrap_or(self.last_byte);
+        let mut boundary = None;
+        match status {
+            TINFLStatus::NeedsMoreInput | TINFLStatus::HasMoreOutput => {}
+            TINFLStatus::Done => self.place = Place::Trailer(Vec::new()),
+            TINFLStatus::BlockBoundary => {
+                boundary = self.blocks.block_boundary_state().map(|state| {
+                    self.seam(Some(SharedByte { value: self.last_byte, earlier_bits: (8 - state.num_bits) % 8 }))
+                });
+            }
+            _ => return Err("a deflate block is not valid".into()),
+        }
+        Ok(Step { consumed, produced, boundary })
+    }
+
+    fn seam(&self, inside: Option<SharedByte>) -> Seam {
+        Seam { crc: self.crc.clone().finalize(), member_text: self.member_text, inside }
+    }
+
+    fn end_member(&mut self, trailer: &[u8]) -> Result<Seam, Damage> {
+        let seam = self.seam(None);
+        if trailer != trailer_of(seam.crc, seam.member_text) {
+            return Err("the checksum that is stored there does not match the data before it".into());
+        }
+        self.blocks.init();
+        self.crc.reset();
+        (self.place, self.member_text, self.has_member) = (Place::Header(Header::default()), 0, true);
+        Ok(seam)
+    }
+}
+
+pub(super) fn trailer_of(crc: u32, length: u64) -> [u8; TRAILER_LENGTH] {
+    // The length is stored modulo 2^32.
+    (u64::from(crc) | length << 32).to_le_bytes()
+}
+
+impl Decoder for Inflater {
+    fn step(&mut self, input: &[u8], output: &mut [u8], at: usize) -> Result<Step, Damage> {
+        let mut step = Step::default();
+        match &mut self.place {
+            &mut Place::Blocks { is_bgzf } => return self.inflate(input, output, at, is_bgzf),
+            _ if input.is_empty() => {}
+            Place::Header(header) if input[0] == 0 && self.has_member && !header.is_started() => {
+                (self.place, step.consumed) = (Place::Padding, 1);
+            }
+            Place::Header(header) => {
+                for &byte in input {
+                    step.consumed += 1;
+                    if header.push(byte)? {
+                        self.place = Place::Blocks { is_bgzf: header.is_bgzf() };
+                        break;
+                    }
+                }
+            }
+            Place::Trailer(trailer) => {
+                step.consumed = input.len().min(TRAILER_LENGTH - trailer.len());
+                trailer.extend_from_slice(&input[..step.consumed]);
+                if trailer.len() == TRAILER_LENGTH {
+                    let trailer = std::mem::take(trailer);
+                    step.boundary = Some(self.end_member(&trailer)?);
+                }
+            }
+            Place::Padding => step.consumed = input.iter().take_while(|&&byte| byte == 0).count(),
+        }
+        Ok(step)
+    }
+
+    fn is_at_end(&self) -> bool {
+        match &self.place {
+            Place::Header(header) => !header.is_started(),
+            Place::Padding => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Codecs that are read but never cut.
+
+use super::codec::{Damage, Decoder, Step};
+
+/// Enough for `xz -9`.
+const XZ_MEMORY_KIB: u32 = 80 << 10;
+
+/// Several streams may follow each other, as pbzip2 writes them.
+#[derive(Default)]
+pub(super) struct Bzip2 {
+    stream: Option<bzip2::Decompress>,
+}
+
+impl Decoder for Bzip2 {
+    fn step(&mut self, input: &[u8], output: &mut [u8], at: usize) -> Result<Step, Damage> {
+        if self.stream.is_none() && input.is_empty() {
+            return Ok(Step::default());
+        }
+        let stream = self.stream.get_or_insert_with(|| bzip2::Decompress::new(false));
+        let (read, written) = (stream.total_in(), stream.total_out());
+        let status = stream.decompress(input, &mut output[at..])?;
+        let (consumed, produced) = ((stream.total_in() - read) as usize, (stream.total_out() - written) as usize);
+        if status == bzip2::Status::StreamEnd {
+            self.stream = None;
+        }
+        Ok(Step { consumed, produced, boundary: None })
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.stream.is_none()
+    }
+}
+
+/// Several streams may follow each other, with zeros between them.
+#[derive(Default)]
+pub(super) struct Xz {
+    stream: Option<Box<lzma_rust2::XzStream>>,
+}
+
+impl Decoder for Xz {
+    fn step(&mut self, input: &[u8], output: &mut [u8], at: usize) -> Result<Step, Damage> {
+        let padding = input.iter().take_while(|&&byte| byte == 0).count();
+        if self.stream.is_none() && (padding > 0 || input.is_empty()) {
+            return Ok(Step { consumed: padding, ..Step::default() });
+        }
+        let stream =
+            self.stream.get_or_insert_with(|| Box::new(lzma_rust2::XzStream::new_mem_limit(false, XZ_MEMORY_KIB)));
+        let result = stream.process(input, &mut output[at..], lzma_rust2::Action::Run)?;
+        if result.status == lzma_rust2::Status::StreamEnd {
+            self.stream = None;
+        }
+        Ok(Step { consumed: result.bytes_consumed, produced: result.bytes_produced, boundary: None })
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.stream.is_none()
+    }
+}
+
+/// Hadoop's `.deflate`. Several streams may follow each other.
+pub(super) struct Zlib {
+    stream: flate2::Decompress,
+}
+
+impl Zlib {
+    pub(super) fn new() -> Self {
+        Self { stream: flate2::Decompress::new(true) }
+    }
+}
+
+impl Decoder for Zlib {
+    fn step(&mut self, input: &[u8], output: &mut [u8], at: usize) -> Result<Step, Damage> {
+        let stream = &mut self.stream;
+        let (read, written) = (stream.total_in(), stream.total_out());
+        let status = stream.decompress(input, &mut output[at..], flate2::FlushDecompress::None)?;
+        let (consumed, produced) = ((stream.total_in() - read) as usize, (stream.total_out() - written) as usize);
+        if status == flate2::Status::StreamEnd {
+            stream.reset(true);
+        }
+        Ok(Step { consumed, produced, boundary: None })
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.stream.total_in() == 0
+    }
+}

@@ -1,0 +1,73 @@
+//! Looks at each file's first bytes before planning, since they decide whether it can be cut.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::compressed::Compressed;
+use super::reader::{Reader, Readers};
+use super::records::Records;
+use super::sniff::{Container, FIRST_BYTES, Kind, LAST_BYTES};
+use super::suffix::codec_of;
+use crate::context::JobContext;
+use crate::model::{Error, FileId, FileSet, Result, WholeReason};
+use crate::source::Storage;
+
+const FILES_AT_ONCE: usize = 32;
+
+/// A job's records, and what each of its files is.
+#[derive(Clone, Debug)]
+pub(crate) struct Inspected {
+    pub(super) records: Records,
+    pub(super) kinds: Arc<[Kind]>,
+    /// Whether the planner counts records, and so needs to cut at any one of them.
+    pub(super) counts_records: bool,
+}
+
+/// Also corrects which of `files` must stay whole, which so far went by their names.
+pub(crate) async fn inspect(
+    files: &mut FileSet,
+    records: &Records,
+    counts_records: bool,
+    storage: &Storage,
+    context: &Arc<JobContext>,
+) -> Result<Inspected> {
+    let kinds: Vec<Kind> = match records.text() {
+        Some(format) => {
+            let (readers, takes_any_bytes) = (Readers::new(storage, context), format.traits().takes_any_bytes);
+            let of_file = |id: FileId| kind_of(readers.open(files, id), takes_any_bytes);
+            stream::iter(0..files.len() as FileId).map(of_file).buffered(FILES_AT_ONCE).try_collect().await?
+        }
+        None if counts_records => {
+            let detail = "The nline planner counts text records only. Use the balanced planner for this format.";
+            return Err(Error::invalid("records.format", detail));
+        }
+        None => vec![Kind::Plain; files.len()],
+    };
+    let cuts_compressed = records.standalone && !counts_records;
+    for (id, kind) in (0..).zip(&kinds) {
+        let can_cut = kind.codec().is_none_or(|codec| cuts_compressed && Compressed::can_cut(codec));
+        match files.get(id).whole {
+            Some(WholeReason::Codec | WholeReason::CompressedRecords) if can_cut => files.set_whole(id, None),
+            None if !can_cut => files.set_whole(id, Some(WholeReason::CompressedRecords)),
+            _ => {}
+        }
+    }
+    Ok(Inspected { records: records.clone(), kinds: kinds.into(), counts_records })
+}
+
+async fn kind_of(file: Reader<'_>, takes_any_bytes: bool) -> Result<Kind> {
+    let first = file.read(0..file.length.min(FIRST_BYTES as u64)).await?;
+    if let Some(container) = Container::suggested_by(&first).filter(|_| !takes_any_bytes) {
+        let last = file.read(file.length.saturating_sub(LAST_BYTES as u64)..file.length).await?;
+        if container.is_confirmed(&first, &last, file.length) {
+            return Err(container.refusal(file.path));
+        }
+    }
+    Ok(match (Kind::of(&first), codec_of(file.path)) {
+        (kind @ Kind::Compressed(_), _) => kind,
+        (_, Some(codec)) => Kind::Compressed(codec),
+        (_, None) if takes_any_bytes => Kind::Plain,
+        (kind, None) => kind,
+    })
+}

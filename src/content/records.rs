@@ -1,0 +1,35 @@
+//! What a job says about its records.
+
+use std::sync::Arc;
+
+use super::text::TextFormat;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Records {
+    pub(crate) format: Format,
+    /// How many of each file's first records are its header.
+    pub(crate) header_rows: u64,
+    /// Whether each range gets a head and a tail that make it a file of its own.
+    pub(crate) standalone: bool,
+    /// Whether every byte is read.
+    pub(crate) verify: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Format {
+    /// Records that are found by scanning bytes. Compression can wrap any of these.
+    Text(Arc<dyn TextFormat>),
+}
+
+impl Records {
+    pub(super) fn text(&self) -> Option<&Arc<dyn TextFormat>> {
+        match &self.format {
+            Format::Text(text) => Some(text),
+        }
+    }
+
+    /// Whether a record is one line, as for Hadoop's default reader.
+    pub(crate) fn is_lines(&self) -> bool {
+        self.text().is_some_and(|text| text.traits().is_lines)
+    }
+}

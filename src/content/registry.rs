@@ -1,0 +1,24 @@
+//! Chooses the [`Cutter`] for a file.
+
+use super::compressed::Compressed;
+use super::format::Cutter;
+use super::records::{Format, Records};
+use super::sniff::Kind;
+use super::text::{Plain, Text};
+
+/// `None` if the file stays whole and unread.
+pub(super) fn cutter(records: &Records, kind: Kind) -> Option<Box<dyn Cutter>> {
+    let Records { header_rows, standalone, verify, .. } = *records;
+    match &records.format {
+        Format::Text(format) => {
+            let text = Text::new(format.clone(), header_rows);
+            match kind {
+                Kind::Compressed(codec) if verify || standalone && Compressed::can_cut(codec) => {
+                    Some(Box::new(Compressed { text, codec, standalone }))
+                }
+                Kind::Compressed(_) => None,
+                _ => Some(Box::new(Plain { text, standalone, verify, is_utf16: kind == Kind::Utf16 })),
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Formats whose records are found by scanning bytes, one file each.
+//!
+//! A format gives a [`Scanner`]. `walk` drives one from a known record start, `window` from the
+//! middle of a file, and `plain` chooses between the two to read as little as it can.
+
+mod csv;
+mod delimited;
+mod fixed;
+mod json_array;
+mod lines;
+mod plain;
+mod scanner;
+mod starts_with;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod window;
+
+pub(crate) use self::csv::{Csv, CsvDialect};
+pub(crate) use self::delimited::Delimited;
+pub(crate) use self::fixed::Fixed;
+pub(crate) use self::json_array::JsonArray;
+pub(crate) use self::lines::Lines;
+pub(super) use self::plain::Plain;
+pub(crate) use self::scanner::TextFormat;
+pub(super) use self::scanner::{Fault, MAX_HEADER, Scanner, Text, header_too_large};
+pub(crate) use self::starts_with::StartsWith;
+pub(super) use self::walk::Walk;
+#[cfg(any(test, fuzzing))]
+pub(super) use self::window::{Seen, Window};

@@ -1,0 +1,182 @@
+//! What a text format must provide.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use crate::model::{Code, Error, MIB, Warning, WarningCode, human_size};
+
+/// The longest header that is repeated in each piece's head.
+pub(crate) const MAX_HEADER: u64 = 4 * MIB;
+
+pub(crate) trait TextFormat: Debug + Send + Sync {
+    fn traits(&self) -> Traits;
+
+    /// A scanner for the top of a file, or for a later `offset` at which a record starts.
+    fn scanner(&self, offset: u64) -> Box<dyn Scanner>;
+
+    /// A place in `window`, which starts at `offset` of its file, and a scanner that from there on
+    /// agrees with a scan from the top. `None` if the bytes before the window could still matter.
+    fn settle(&self, _window: &[u8], _offset: u64) -> Option<(usize, Box<dyn Scanner>)> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traits {
+    pub(crate) access: Access,
+    /// Otherwise it looks for ASCII characters, which mean nothing in a binary file.
+    pub(crate) takes_any_bytes: bool,
+    pub(crate) is_lines: bool,
+    /// Whether a file can be invalid, so that its start and end are read even if it is not cut.
+    pub(crate) checks_ends: bool,
+    /// The most that a scanner reads of a record before it knows that one has started.
+    pub(crate) lookahead: u64,
+    pub(crate) brackets: Option<Brackets>,
+}
+
+/// How a record is found far into a file.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// From the top only.
+    #[default]
+    Scan,
+    /// From a window, through [`TextFormat::settle`]. One that reaches `sure_reach` back always settles.
+    Window { sure_reach: Option<u64> },
+    /// Every record has this length.
+    Multiples(u64),
+}
+
+/// For records that stand in a list. The scanner reports the list's opening as its first record.
+#[derive(Clone, Copy)]
+pub(crate) struct Brackets {
+    /// The length of what stands between two records, and is left out at a cut.
+    pub(crate) separator: u64,
+    pub(crate) close: &'static [u8],
+}
+
+/// Finds where records start in a stream of chunks, in constant memory. It is shown each byte once.
+pub(crate) trait Scanner: Send + Sync {
+    /// Consumes `bytes` until it knows of the next record's start, or consumes all.
+    fn find(&mut self, bytes: &[u8]) -> Option<Found>;
+
+    /// Consumes all of `bytes`, as fast as the format allows.
+    fn skip(&mut self, mut bytes: &[u8]) {
+        while let Some(found) = self.find(bytes) {
+            bytes = &bytes[found.consumed..];
+        }
+    }
+
+    fn fork(&self) -> Box<dyn Scanner>;
+
+    /// Fails if the bytes so far are invalid.
+    fn check(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Call at the end of the file.
+    fn finish(&mut self) -> Result<Ending, Fault> {
+        Ok(Ending::default())
+    }
+
+    /// Why the current record has not ended within `limit`, if the format can tell.
+    fn why_too_large(&self, _limit: u64) -> Option<Fault> {
+        None
+    }
+
+    /// A sign that the format's options do not fit the file.
+    fn suspect(&self) -> Option<Suspect> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Found {
+    pub(crate) consumed: usize,
+    /// How far before the end of the consumed bytes the record starts.
+    pub(crate) behind: usize,
+    /// False if what ends here is a comment or a blank line.
+    pub(crate) was_record: bool,
+}
+
+impl Found {
+    pub(crate) fn after(consumed: usize) -> Self {
+        Self { consumed, behind: 0, was_record: true }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ending {
+    /// How far before the end a record starts that only the end made known.
+    pub(crate) last_start_behind: Option<usize>,
+    /// Whether the bytes after the last boundary are no record.
+    pub(crate) is_blank: bool,
+}
+
+/// Reads "`subject` at byte `offset` of FILE `predicate`".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Finding<C> {
+    pub(crate) code: C,
+    pub(crate) subject: &'static str,
+    pub(crate) offset: u64,
+    pub(crate) predicate: String,
+}
+
+pub(crate) type Fault = Finding<Code>;
+pub(crate) type Suspect = Finding<WarningCode>;
+
+impl<C> Finding<C> {
+    pub(crate) fn new(code: C, subject: &'static str, offset: u64, predicate: impl Into<String>) -> Self {
+        Self { code, subject, offset, predicate: predicate.into() }
+    }
+
+    fn sentence(&self, file: &str) -> String {
+        format!("{} at byte {} of {file} {}", self.subject, self.offset, self.predicate)
+    }
+}
+
+impl Fault {
+    pub(crate) fn too_large(start: u64, limit: u64) -> Self {
+        let predicate = format!(
+            "is longer than {}, the limit. Check that `records` fits the file, or raise --max-record-size.",
+            human_size(limit)
+        );
+        Self::new(Code::RecordTooLarge, "The record", start, predicate)
+    }
+
+    pub(crate) fn in_file(&self, file: &str) -> Error {
+        Error::new(self.code, self.sentence(file)).at("records")
+    }
+}
+
+impl Suspect {
+    pub(crate) fn in_file(&self, file: &str) -> Warning {
+        Warning::new(self.code, self.sentence(file))
+    }
+}
+
+pub(crate) fn header_too_large() -> Fault {
+    let predicate = format!(
+        "is longer than {}, the limit for one that every piece repeats. Check that `records` fits the file, or leave out `header` or `standalone`.",
+        human_size(MAX_HEADER)
+    );
+    Fault::new(Code::RecordTooLarge, "The header", 0, predicate)
+}
+
+/// A format, with the number of records that come before the first piece's.
+#[derive(Clone, Debug)]
+pub(crate) struct Text {
+    pub(crate) format: Arc<dyn TextFormat>,
+    pub(crate) header_rows: u64,
+}
+
+impl Text {
+    pub(crate) fn new(format: Arc<dyn TextFormat>, header_rows: u64) -> Self {
+        let opening = u64::from(format.traits().brackets.is_some());
+        Self { format, header_rows: header_rows + opening }
+    }
+
+    /// What a piece that is not the last leaves out at its end, and what it gains.
+    pub(crate) fn brackets(&self) -> Brackets {
+        self.format.traits().brackets.unwrap_or(Brackets { separator: 0, close: b"" })
+    }
+}
