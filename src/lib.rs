@@ -32,6 +32,7 @@ mod context;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod http;
+mod identity;
 mod jobs;
 mod manifest;
 mod model;

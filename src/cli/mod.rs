@@ -12,6 +12,7 @@ mod records;
 mod serve;
 mod submit;
 mod table;
+mod token;
 mod tune;
 
 use std::io;
@@ -41,6 +42,8 @@ enum Command {
     Tune(tune::Args),
     /// Print the bytes of one split's pieces
     Cat(cat::Args),
+    /// Make a named token, and print its entry for the server's --config file
+    Token(token::Args),
 }
 
 /// Exits with 0 on success, 1 if the job or the command failed, and 2 for wrong arguments.
@@ -59,6 +62,7 @@ pub(crate) fn run() -> ExitCode {
                     Command::Submit(args) => submit::run(args).await,
                     Command::Tune(args) => tune::run(args).await,
                     Command::Cat(args) => cat::run(args).await,
+                    Command::Token(args) => token::run(args),
                 }
             });
             // Work that is stuck on a dead disk must not keep the process alive.

@@ -36,9 +36,9 @@ pub(super) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Storage")]
 pub(super) struct Setup {
-    /// A TOML file with HDFS NameNodes, and object stores' endpoints and credentials
+    /// A TOML file with HDFS NameNodes, object stores' endpoints and credentials, and a server's named tokens
     #[arg(long, env = "SPLITPLAN_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(super) config: Option<PathBuf>,
     #[command(flatten)]
     pub(super) limits: Limits,
 }

@@ -1,19 +1,21 @@
 //! `splitplan serve`.
 
 use std::io::{IsTerminal, Write};
+use std::sync::Arc;
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use super::failure::Outcome;
 use super::plan::Setup;
-use crate::http::{self, HttpSettings};
+use crate::http::{self, HttpSettings, Tls};
+use crate::identity::Users;
 use crate::jobs::{JobSettings, Jobs};
 use crate::source::Storage;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A folder, bucket prefix or cluster that jobs may read. Repeat it, or part several with commas in the variable
+    /// A folder, bucket prefix or cluster that jobs may read. Repeat it, or separate several with commas in the variable
     #[arg(long, env = "SPLITPLAN_ALLOW", value_name = "PREFIX")]
     allow: Vec<String>,
     /// [default: text on a terminal, else json]
@@ -37,17 +39,42 @@ enum LogFormat {
 }
 
 pub(super) async fn run(args: Args) -> Outcome {
-    args.http.check()?;
     start_logging(&args.log, args.log_format)?;
     let storage = Storage::restricted(&allowed(args.allow), args.setup.storage_config()?)?;
+    let users = Arc::new(Users::new(storage, args.http.token.as_deref(), args.setup.config.clone())?);
+    args.http.check(users.needs_token())?;
+    let tls = args.http.tls()?.map(Arc::new);
+
     let listen = |kind| signal(kind).map_err(|cause| format!("Signals cannot be received: {cause}."));
+    // With nothing to reload, SIGHUP keeps its usual meaning.
+    if args.setup.config.is_some() || tls.is_some() {
+        tokio::spawn(reload_on(listen(SignalKind::hangup())?, users.clone(), tls.clone()));
+    }
     let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
     let stop = async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     };
-    let ready = |address| drop(writeln!(std::io::stdout(), "splitplan listening on http://{address}"));
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    let ready = |address| drop(writeln!(std::io::stdout(), "splitplan listening on {scheme}://{address}"));
     let max_memory = args.jobs.max_memory;
-    Ok(http::serve(args.http, max_memory, Jobs::open(args.jobs, args.setup.limits, storage), ready, stop).await?)
+    let open_jobs = Box::pin(Jobs::open(args.jobs, args.setup.limits, users));
+    Ok(http::serve(args.http, tls, max_memory, open_jobs, ready, stop).await?)
+}
+
+async fn reload_on(mut hangup: Signal, users: Arc<Users>, tls: Option<Arc<Tls>>) {
+    while hangup.recv().await.is_some() {
+        tokio::task::block_in_place(|| {
+            match users.reload() {
+                Ok(tokens) => tracing::info!(tokens, "tokens reloaded"),
+                Err(cause) => tracing::error!(cause, "tokens not reloaded; the old ones stay"),
+            }
+            match tls.as_deref().map(Tls::reload) {
+                Some(Ok(())) => tracing::info!("certificate reloaded"),
+                Some(Err(cause)) => tracing::error!(cause, "certificate not reloaded; the old one stays"),
+                None => {}
+            }
+        });
+    }
 }
 
 /// Only the variable is cut at commas: cutting `--allow /data/a,b` would open up `/data/a`.

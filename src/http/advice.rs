@@ -10,6 +10,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::app::App;
+use super::caller::Caller;
 use super::extract::Path;
 use super::jobs::JobPath;
 use super::plan::plan_now;
@@ -44,9 +45,9 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         (status = 502, description = "The storage failed or denied access."),
     ),
 )]
-async fn tune_job(State(app): State<App>, upload: Upload) -> Result<Json<Tuned>> {
+async fn tune_job(State(app): State<App>, caller: Caller, upload: Upload) -> Result<Json<Tuned>> {
     let (spec, context) = upload.spec(&app).await?;
-    pipeline::tune(spec, &app.jobs.storage, &context).await.map(Json)
+    pipeline::tune(spec, caller.storage(), &context).await.map(Json)
 }
 
 /// Explain a spec

@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::app::App;
+use super::caller::Caller;
 use super::extract::{Path, Query};
 use super::splits::{Binary, OCTET_STREAM};
 use super::stream;
@@ -65,12 +66,13 @@ struct DataQuery {
 ))]
 async fn get_range_data(
     State(app): State<App>,
+    caller: Caller,
     Path(RangePath { id, index, n }): Path<RangePath>,
     Query(query): Query<DataQuery>,
     headers: HeaderMap,
 ) -> Result<Response> {
     let data = RangeData::of(&app.jobs.plan(id).await?.plan, index, n, query.header.unwrap_or(false)).await?;
-    let storage = &app.jobs.storage;
+    let storage = caller.storage();
     if query.decompress.unwrap_or(false) && data.codec.is_some() {
         let bytes = data.read_plain(storage, &Arc::new(JobContext::default())).await?;
         // However small the range is, its text may be large.

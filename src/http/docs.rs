@@ -55,7 +55,8 @@ fn complete(description: &utoipa::openapi::OpenApi) -> Value {
 
 fn add_errors(path: &str, operation: &mut Value) {
     let (is_guarded, has_body) = (operation.get("security").is_none(), operation.get("requestBody").is_some());
-    let needs_plan = path.strip_prefix("/v1/jobs/{id}/").is_some_and(|rest| !matches!(rest, "events" | "kill"));
+    let needs_plan =
+        path.strip_prefix("/v1/jobs/{id}/").is_some_and(|rest| !matches!(rest, "events" | "kill" | "spec" | "token"));
     let shared = [
         (has_body, "400", "The body is not JSON, or a parameter is not valid."),
         (operation.get("parameters").is_some(), "400", "A parameter is not valid."),
@@ -65,13 +66,18 @@ fn add_errors(path: &str, operation: &mut Value) {
             "403",
             "A path is outside the allowed places, or the request comes from a page on another origin.",
         ),
-        (is_guarded, "403", "The request comes from a page on another origin."),
+        (
+            is_guarded,
+            "403",
+            "The request comes from a page on another origin, or with a job token that may not make it.",
+        ),
         (path.contains("{index}"), "404", "There is no such job, split or range."),
         (path.contains("{id}"), "404", "There is no such job."),
         (has_body, "408", "The body arrived too slowly."),
         (needs_plan, "409", "The job has not succeeded."),
         (has_body, "413", "The body is too large."),
         (has_body || needs_plan, "429", "The server is too busy. Try again after `Retry-After` seconds."),
+        (path.starts_with("/v1/jobs"), "503", "The server's database is not available."),
         (is_guarded, "500", "A fault of the server's own. Its log has the cause."),
     ];
     let Some(responses) = operation["responses"].as_object_mut() else { return };

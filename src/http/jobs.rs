@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::header::{LOCATION, RETRY_AFTER};
+use axum::http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
+use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -16,10 +17,11 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::app::{App, Server};
+use super::caller::Caller;
 use super::extract::{Path, Query};
 use super::signed;
 use super::upload::Upload;
-use crate::jobs::{self, Status};
+use crate::jobs::{self, JobFilter, Status};
 use crate::model::{Code, Error, Result};
 use crate::spec::JobSpec;
 
@@ -30,6 +32,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(submit_job, list_jobs))
         .routes(routes!(get_job, delete_job))
+        .routes(routes!(get_job_spec))
         .routes(routes!(follow_job))
         .routes(routes!(kill_job))
 }
@@ -50,41 +53,45 @@ struct JobStatus<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     splits_url: Option<String>,
-    /// Where the report is, once the job has succeeded. If the server has a token, the link is signed, and opens that one page without it for ten minutes.
+    /// Where the report is, once the job has succeeded. If the server has a token, the link is signed, and opens that one page without it for ten minutes. A job token is not given the link.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     report_url: Option<String>,
 }
 
 impl<'a> JobStatus<'a> {
-    fn of(server: &Server, status: &'a Status) -> Self {
+    fn of(server: &Server, caller: &Caller, status: &'a Status) -> Self {
         Self {
             status,
             splits_url: status.successful.then(|| format!("/v1/jobs/{}/splits", status.id)),
-            report_url: status.successful.then(|| signed::report_url(status.id, server.settings.token.is_some())),
+            report_url: (status.successful && !caller.has_job_token)
+                .then(|| signed::report_url(&server.jobs, status.id)),
         }
     }
 }
 
-fn status_response(server: &Server, status: &Status) -> Response {
+fn status_response(server: &Server, caller: &Caller, status: &Status) -> Response {
     let retry = (!status.complete).then(|| [(RETRY_AFTER, status.poll_interval_ms.div_ceil(1000).to_string())]);
-    (retry, Json(JobStatus::of(server, status))).into_response()
+    (retry, Json(JobStatus::of(server, caller, status))).into_response()
 }
 
 /// Submit a job
 ///
 /// Like Hadoop's `submit()`. A spec that is wrong on its face is refused here; what only the storage can reveal fails the job later. Once accepted, a job survives a crash of the server.
 #[utoipa::path(post, path = "/v1/jobs", tag = "jobs", request_body = JobSpec,
-    params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "Makes a retry safe: the same key and body give the same job. Up to 255 ASCII characters.")),
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "Makes a retry safe: the same key and body give the same job, even one that failed. Each owner has their own keys. Up to 255 ASCII characters.")),
     responses(
-        (status = 202, description = "The job is stored and queued.", body = JobStatus, headers(("Location" = String, description = "Where its status is."))),
+        (status = 202, description = "The job is stored and queued.", body = JobStatus, headers(
+            ("Location" = String, description = "Where its status is."),
+            ("Idempotent-Replayed" = String, description = "`true` if an earlier request with this key made the job, and nothing new was started."),
+        )),
         (status = 409, description = "The key was used with another body."),
         (status = 422, description = "The spec cannot be planned."),
-        (status = 503, description = "The server is stopping."),
+        (status = 503, description = "The server is stopping, or its database is not available."),
         (status = 507, description = "The server's disk is full."),
     ),
 )]
-async fn submit_job(State(app): State<App>, headers: HeaderMap, upload: Upload) -> Result<Response> {
+async fn submit_job(State(app): State<App>, caller: Caller, headers: HeaderMap, upload: Upload) -> Result<Response> {
     let read_key = |key: &axum::http::HeaderValue| {
         key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).map(String::from).ok_or_else(|| {
             let detail =
@@ -94,9 +101,10 @@ async fn submit_job(State(app): State<App>, headers: HeaderMap, upload: Upload) 
     };
     let key = headers.get("idempotency-key").map(read_key).transpose()?;
     let (body, context) = upload.bytes().await?;
-    let status = app.jobs.submit(body, key, context).await?;
-    Ok((StatusCode::ACCEPTED, [(LOCATION, format!("/v1/jobs/{}", status.id))], status_response(&app, &status))
-        .into_response())
+    let accepted = app.jobs.submit(&caller.user, body, key, context).await?;
+    let location = [(LOCATION, format!("/v1/jobs/{}", accepted.status.id))];
+    let replayed = accepted.is_replay.then_some([("idempotent-replayed", "true")]);
+    Ok((StatusCode::ACCEPTED, location, replayed, status_response(&app, &caller, &accepted.status)).into_response())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -106,6 +114,16 @@ struct ListQuery {
     /// Only jobs in this state.
     #[param(inline)]
     state: Option<jobs::State>,
+    /// Only jobs whose name contains this text. Letter case matters.
+    name: Option<String>,
+    /// Only jobs of this owner. A user sees only their own jobs in any case.
+    owner: Option<String>,
+    /// Only jobs submitted at or after this time, in RFC 3339.
+    #[param(format = DateTime)]
+    since: Option<String>,
+    /// Only jobs submitted at or before this time, in RFC 3339.
+    #[param(format = DateTime)]
+    until: Option<String>,
     /// How many jobs to skip.
     offset: Option<u64>,
     /// How many to give: 100 by default, and never more than 1,000.
@@ -123,11 +141,23 @@ struct JobList<'a> {
 
 /// List jobs
 #[utoipa::path(get, path = "/v1/jobs", tag = "jobs", params(ListQuery), responses((status = 200, description = "The jobs, newest first.", body = JobList)))]
-async fn list_jobs(State(app): State<App>, Query(query): Query<ListQuery>) -> Result<Response> {
+async fn list_jobs(State(app): State<App>, caller: Caller, Query(query): Query<ListQuery>) -> Result<Response> {
     let (offset, limit) = (query.offset.unwrap_or(0), query.limit.unwrap_or(100).min(MAX_JOBS_A_PAGE));
-    let found = app.jobs.list(query.state, offset, limit + 1).await?;
-    let jobs = found.iter().take(limit as usize).map(|status| JobStatus::of(&app, status)).collect();
-    Ok(Json(JobList { jobs, next_offset: (found.len() as u64 > limit).then(|| offset + limit) }).into_response())
+    let (since, until) = (time("since", query.since)?, time("until", query.until)?);
+    let filter = JobFilter { state: query.state, owner: query.owner, name: query.name, since, until };
+    let found = app.jobs.list(&caller.user, filter, offset, limit + 1).await?;
+    let jobs = found.iter().take(limit as usize).map(|status| JobStatus::of(&app, &caller, status)).collect();
+    // Pages of no jobs would never come to an end.
+    let has_more = limit > 0 && found.len() as u64 > limit;
+    Ok(Json(JobList { jobs, next_offset: has_more.then(|| offset + limit) }).into_response())
+}
+
+fn time(parameter: &str, text: Option<String>) -> Result<Option<DateTime<Utc>>> {
+    let parsed = text.map(|text| DateTime::parse_from_rfc3339(&text).map(|time| time.to_utc())).transpose();
+    parsed.map_err(|_| {
+        let detail = format!("`{parameter}` is not a time. Write it like 2026-01-31T08:00:00Z, and any `+` as %2B.");
+        Error::new(Code::InvalidRequest, detail).at(parameter)
+    })
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -147,6 +177,7 @@ struct WaitQuery {
 ))]
 async fn get_job(
     State(app): State<App>,
+    caller: Caller,
     Path(JobPath { id }): Path<JobPath>,
     Query(query): Query<WaitQuery>,
 ) -> Result<Response> {
@@ -154,7 +185,18 @@ async fn get_job(
         Error::new(Code::InvalidRequest, "`wait` is not a time. Give a number of seconds, 0 or more.").at("wait")
     })?;
     let patience = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX).min(app.settings.max_wait);
-    Ok(status_response(&app, &*app.jobs.wait(id, patience).await?))
+    Ok(status_response(&app, &caller, &*app.jobs.wait(id, patience).await?))
+}
+
+/// Get a job's spec
+///
+/// As it was submitted, with secret-looking `conf` values blanked. Specs of up to 256 KiB are kept.
+#[utoipa::path(get, path = "/v1/jobs/{id}/spec", tag = "jobs", params(JobPath), responses(
+    (status = 200, description = "The spec.", body = JobSpec),
+    (status = 404, description = "There is no such job, or its spec was not kept."),
+))]
+async fn get_job_spec(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
+    Ok(([(CONTENT_TYPE, "application/json")], app.jobs.spec(id).await?).into_response())
 }
 
 /// One server-sent event.
@@ -172,18 +214,21 @@ struct StatusEvent {
 #[utoipa::path(get, path = "/v1/jobs/{id}/events", tag = "jobs", params(JobPath), responses(
     (status = 200, description = "The status now, and after each change.", body = StatusEvent, content_type = "text/event-stream"),
 ))]
-async fn follow_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
-    let events =
-        app.jobs.changes(id).await?.map(move |status| Event::default().json_data(JobStatus::of(&app, &status)));
+async fn follow_job(State(app): State<App>, caller: Caller, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
+    let events = app
+        .jobs
+        .changes(id)
+        .await?
+        .map(move |status| Event::default().json_data(JobStatus::of(&app, &caller, &status)));
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
 /// Kill a job
 ///
-/// Answers once the job has stopped. A job that has already ended stays as it is.
+/// Answers once the job is recorded as killed. A job that has already ended stays as it is.
 #[utoipa::path(post, path = "/v1/jobs/{id}/kill", tag = "jobs", params(JobPath), responses((status = 200, description = "The status.", body = JobStatus)))]
-async fn kill_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
-    Ok(status_response(&app, &*app.jobs.kill(id).await?))
+async fn kill_job(State(app): State<App>, caller: Caller, Path(JobPath { id }): Path<JobPath>) -> Result<Response> {
+    Ok(status_response(&app, &caller, &*app.jobs.kill(id).await?))
 }
 
 /// Delete a finished job

@@ -2,22 +2,26 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_io_timeout::TimeoutWriter;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::io::InspectWriter;
 use tokio_util::task::TaskTracker;
 
 use super::app::{App, Server};
 use super::operations;
 use super::router::router;
 use super::settings::HttpSettings;
+use super::tls::Tls;
 use crate::jobs::Jobs;
 
 /// A burst of workers must not be turned away by the kernel.
@@ -26,11 +30,13 @@ const BACKLOG: u32 = 4096;
 const SPARE_DESCRIPTORS: u64 = 256;
 const MAX_CONNECTIONS: u64 = 16_384;
 const MEMORY_PER_DOWNLOAD: u64 = 2 << 20;
+const WARN_EVERY: Duration = Duration::from_mins(1);
 const LINGER: Duration = Duration::from_secs(5);
 
 /// Serves until `stop`, calling `ready` with the address once connections are taken.
 pub(crate) async fn serve(
     settings: HttpSettings,
+    tls: Option<Arc<Tls>>,
     max_memory: u64,
     open_jobs: impl Future<Output = Result<Arc<Jobs>, String>>,
     ready: impl FnOnce(std::net::SocketAddr),
@@ -45,7 +51,7 @@ pub(crate) async fn serve(
     let downloads = Arc::new(Semaphore::new((max_memory / MEMORY_PER_DOWNLOAD).clamp(16, MAX_CONNECTIONS) as usize));
     let app = Arc::new(Server { settings, jobs: open_jobs.await?, metrics, downloads });
     let connections = TaskTracker::new();
-    let accepting = accept(listener, &app, &connections);
+    let accepting = accept(listener, connection_limit(), tls.as_deref(), &app, &connections);
     ready(address);
     tokio::select! {
         () = accepting => {}
@@ -65,15 +71,27 @@ fn bind(settings: &HttpSettings) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn accept(listener: TcpListener, app: &App, connections: &TaskTracker) {
+/// Raises the limit on open files as far as it goes, and says what that leaves for connections.
+fn connection_limit() -> usize {
     let descriptors = rlimit::increase_nofile_limit(MAX_CONNECTIONS + SPARE_DESCRIPTORS).unwrap_or(1024);
-    let places =
-        Arc::new(Semaphore::new(descriptors.saturating_sub(SPARE_DESCRIPTORS).clamp(16, MAX_CONNECTIONS) as usize));
-    let router = router(app.clone());
+    let spare = SPARE_DESCRIPTORS.min(descriptors / 2);
+    let max_connections = (descriptors - spare).clamp(1, MAX_CONNECTIONS);
+    if max_connections < MAX_CONNECTIONS {
+        tracing::warn!(
+            max_connections,
+            "the limit of {descriptors} open files leaves room for {max_connections} connections, and more will wait, health checks too; raise it with `ulimit -n` or LimitNOFILE"
+        );
+    }
+    max_connections as usize
+}
+
+async fn accept(listener: TcpListener, limit: usize, tls: Option<&Tls>, app: &App, connections: &TaskTracker) {
+    let (places, router) = (Arc::new(Semaphore::new(limit)), router(app.clone()));
+    let mut warned_at: Option<Instant> = None;
     while let Ok(place) = places.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((stream, _)) => {
-                let serving = connection(stream, router.clone(), app.clone());
+                let serving = connection(stream, tls.map(Tls::acceptor), router.clone(), app.clone());
                 connections.spawn(async move {
                     serving.await;
                     drop(place);
@@ -84,30 +102,47 @@ async fn accept(listener: TcpListener, app: &App, connections: &TaskTracker) {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
+        if places.available_permits() == 0 && warned_at.is_none_or(|at| at.elapsed() > WARN_EVERY) {
+            tracing::warn!("all {limit} connections are in use, so new ones wait");
+            warned_at = Some(Instant::now());
+        }
     }
 }
 
-async fn connection(mut stream: TcpStream, router: Router, app: App) {
+/// Plain or encrypted. Behind a box, so that hyper is compiled once.
+trait Transport: AsyncRead + AsyncWrite + Send {}
+impl<T: AsyncRead + AsyncWrite + Send> Transport for T {}
+
+async fn connection(mut stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, app: App) {
     let _ = stream.set_nodelay(true);
-    let patience = app.settings.io_timeout;
-    let mut io = TimeoutWriter::new(&mut stream);
-    io.set_timeout(Some(patience));
-    let served = {
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(patience);
-        let mut serving = pin!(http.serve_connection(TokioIo::new(Box::pin(io)), TowerToHyperService::new(router)));
-        if let Some(served) = app.jobs.stopping.run_until_cancelled(serving.as_mut()).await {
-            served
-        } else {
-            serving.as_mut().graceful_shutdown();
-            serving.await
-        }
-    };
     // Closing on a refused upload would reset the connection before its sender had read the refusal.
-    if served.is_ok() {
-        app.jobs
-            .stopping
-            .run_until_cancelled(timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())))
-            .await;
+    if serve_requests(&mut stream, tls, router, &app).await.is_some() {
+        let mut unread = tokio::io::sink();
+        app.jobs.stopping.run_until_cancelled(timeout(LINGER, tokio::io::copy(&mut stream, &mut unread))).await;
     }
+}
+
+/// `None` if the connection broke.
+async fn serve_requests(stream: &mut TcpStream, tls: Option<TlsAcceptor>, router: Router, app: &App) -> Option<()> {
+    let (patience, stopping) = (app.settings.io_timeout, &app.jobs.stopping);
+    let sent = metrics::counter!("splitplan_served_bytes_total");
+    let mut socket = TimeoutWriter::new(InspectWriter::new(stream, move |bytes| sent.increment(bytes.len() as u64)));
+    socket.set_timeout(Some(patience));
+    let socket = Box::pin(socket);
+    let transport: std::pin::Pin<Box<dyn Transport>> = match tls {
+        Some(tls) => {
+            let handshake =
+                stopping.run_until_cancelled(timeout(patience, Box::pin(tls.accept(socket)))).await?.ok()?;
+            Box::pin(handshake.inspect_err(|cause| tracing::debug!(%cause, "a TLS handshake failed")).ok()?)
+        }
+        None => socket,
+    };
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(patience);
+    let mut serving = pin!(http.serve_connection(TokioIo::new(transport), TowerToHyperService::new(router)));
+    if let Some(served) = stopping.run_until_cancelled(serving.as_mut()).await {
+        return served.ok();
+    }
+    serving.as_mut().graceful_shutdown();
+    serving.await.ok()
 }

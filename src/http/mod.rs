@@ -2,12 +2,14 @@
 
 mod advice;
 mod app;
+mod caller;
 mod data;
 mod docs;
 mod extract;
 mod guard;
 mod gzip;
 mod http10;
+mod job_token;
 mod jobs;
 mod listener;
 mod observe;
@@ -20,7 +22,9 @@ mod settings;
 mod signed;
 mod splits;
 mod stream;
+mod tls;
 mod upload;
 
 pub(crate) use self::listener::serve;
 pub(crate) use self::settings::HttpSettings;
+pub(crate) use self::tls::Tls;

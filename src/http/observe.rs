@@ -7,6 +7,8 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Response, Uri};
 use metrics::{Label, SharedString};
 use tracing::Span;
 
+use super::caller::Caller;
+
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_ID_BYTES: usize = 128;
 
@@ -34,6 +36,7 @@ pub(super) struct RequestLine {
     method: Method,
     uri: Uri,
     route: Option<MatchedPath>,
+    pub(super) caller: Option<Caller>,
 }
 
 impl RequestLine {
@@ -42,6 +45,7 @@ impl RequestLine {
             method: request.method().clone(),
             uri: request.uri().clone(),
             route: request.extensions().get().cloned(),
+            caller: None,
         }
     }
 
@@ -55,10 +59,11 @@ pub(super) fn record<B>(response: &Response<B>, latency: Duration, _: &Span) {
     let Some(line) = response.extensions().get::<RequestLine>() else { return };
     let (request_id, method, path) = (request_id(response.headers()), &line.method, line.path());
     let (status, seconds) = (response.status().as_u16(), latency.as_secs_f64());
+    let owner = line.caller.as_ref().map(|caller| &caller.user.name);
     if status < 400 && method == Method::GET {
-        tracing::debug!(request_id, %method, path, status, seconds, "request");
+        tracing::debug!(request_id, owner, %method, path, status, seconds, "request");
     } else {
-        tracing::info!(request_id, %method, path, status, seconds, "request");
+        tracing::info!(request_id, owner, %method, path, status, seconds, "request");
     }
 
     // Callers choose the path and the method, so neither is a label as it stands.

@@ -54,8 +54,9 @@ async fn plan_job(
 
 /// The plan of the spec in a request's body, and the context that holds its memory.
 pub(super) async fn plan_now(app: &App, upload: Upload) -> Result<(Plan, Arc<JobContext>)> {
+    let caller = upload.caller.clone();
     let (spec, context) = upload.spec(app).await?;
-    let plan = pipeline::run(spec, &app.jobs.storage, &context).await?;
+    let plan = pipeline::run(spec, caller.storage(), &context).await?;
     context.release_all_but(plan.heap_bytes() as u64);
     Ok((plan, context))
 }

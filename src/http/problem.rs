@@ -9,12 +9,14 @@ use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
 use crate::model::{Code, Error, Problem, quoted};
+use crate::store::encoding::name_of;
 
 pub(super) const PROBLEM_JSON: &str = "application/problem+json";
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.code.status()).expect("the table holds real statuses");
+        metrics::counter!("splitplan_request_failures_total", "code" => name_of(&self.code)).increment(1);
         let advice = match self.code {
             Code::Unauthorized => Some((WWW_AUTHENTICATE, "Bearer")),
             Code::TooBusy | Code::NotReady => Some((RETRY_AFTER, "1")),

@@ -22,12 +22,13 @@ use utoipa_axum::router::OpenApiRouter;
 use super::app::App;
 use super::observe::{self, RequestLine};
 use super::report::ReportLink;
-use super::{advice, data, docs, guard, gzip, http10, jobs, operations, plan, problem, splits};
+use super::{advice, data, docs, guard, gzip, http10, job_token, jobs, operations, plan, problem, splits};
 
 fn api() -> OpenApiRouter<App> {
     OpenApiRouter::with_openapi(docs::Api::openapi())
         .merge(plan::routes())
         .merge(jobs::routes())
+        .merge(job_token::routes())
         .merge(splits::routes())
         .merge(data::routes())
         .merge(advice::routes())
@@ -70,11 +71,14 @@ pub(super) fn router(app: App) -> Router {
 
 /// Runs the request if the guard admits it.
 async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
-    let line = RequestLine::of(&request);
+    let mut line = RequestLine::of(&request);
     let report_link = ReportLink::of(&request);
     let has_body = !request.body().is_end_stream();
-    let mut response = match guard::admit(&app, &request) {
-        Ok(()) => problem::name_missing_asset(http10::run(request, next).await, line.path()),
+    let (mut parts, body) = request.into_parts();
+    let admitted = guard::admit(&app, &mut parts).await;
+    line.caller = parts.extensions.get().cloned();
+    let mut response = match admitted {
+        Ok(()) => problem::name_missing_asset(http10::run(Request::from_parts(parts, body), next).await, line.path()),
         Err(refusal) => refusal.into_response(),
     };
     if let Some(link) = report_link {

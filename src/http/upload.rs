@@ -11,6 +11,7 @@ use futures::StreamExt;
 use tokio::time::{Instant, timeout_at};
 
 use super::app::App;
+use super::caller::Caller;
 use super::gzip;
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, human_size};
@@ -25,6 +26,7 @@ pub(super) struct Upload {
     frames: BodyDataStream,
     /// Holds the memory of what has arrived.
     context: Arc<JobContext>,
+    pub(super) caller: Caller,
     declared: u64,
     received: u64,
     limit: u64,
@@ -39,8 +41,8 @@ impl Upload {
         while let Some(frame) = self.next_frame().await? {
             parser.feed(&frame).await?;
         }
-        let spec = parser.finish().await?;
-        spec.check_access(&app.jobs.storage)?;
+        let mut spec = parser.finish().await?;
+        app.jobs.prepare(&mut spec, &self.caller.user).await?;
         Ok((spec, self.context))
     }
 
@@ -100,6 +102,7 @@ impl FromRequest<App> for Upload {
             request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
         check_size(declared, limit)?;
         Ok(Self {
+            caller: Caller::of(request.extensions())?,
             frames: request.into_body().into_data_stream(),
             context: app.jobs.context(),
             declared,

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
 use uuid::Uuid;
 
-use super::store::{Kind, Store};
-use crate::context::MemoryBudget;
+use crate::context::{MemoryBudget, compute};
 use crate::model::{Code, Error, Plan, Result};
-use crate::store::encoding;
+use crate::store::{Kind, Store, encoding, not_found};
 
 /// The stored bytes and the plan decoded from them, at their peak.
 const MEMORY_PER_STORED_BYTE: u64 = 4;
+/// A plan this small is decoded quicker than it is handed to another thread.
+const QUICK_BYTES: u64 = 32 << 10;
 
 /// A plan, counted against a memory budget for as long as anyone holds it.
 #[derive(Clone)]
@@ -21,8 +23,14 @@ pub(crate) struct HeldPlan {
     pub(crate) memory: Arc<dyn Send + Sync>,
 }
 
+struct Slot {
+    /// Emptied on eviction. The cache drops its entries only some time later, and the budget must not wait for that.
+    held: ArcSwapOption<HeldPlan>,
+    bytes: u64,
+}
+
 pub(super) struct Plans {
-    cache: Cache<Uuid, HeldPlan>,
+    cache: Cache<Uuid, Arc<Slot>>,
     /// Also covers plans that have left the cache but are still being sent.
     memory: Arc<MemoryBudget>,
 }
@@ -31,19 +39,28 @@ impl Plans {
     pub(super) fn new(max_bytes: u64) -> Self {
         let capacity_kib = (max_bytes >> 11).clamp(1, u32::MAX.into());
         // A plan above the capacity still gets in, alone.
-        let weight =
-            move |_: &Uuid, held: &HeldPlan| (held.plan.heap_bytes() as u64 / 1024 + 8).min(capacity_kib) as u32;
+        let weight = move |_: &Uuid, slot: &Arc<Slot>| (slot.bytes / 1024 + 8).min(capacity_kib) as u32;
         let cache = Cache::builder().max_capacity(capacity_kib).weigher(weight).eviction_policy(EvictionPolicy::lru());
         Self {
-            cache: cache.time_to_idle(std::time::Duration::from_mins(10)).build(),
+            cache: cache
+                .eviction_listener(|_, slot, _| slot.held.store(None))
+                .time_to_idle(std::time::Duration::from_mins(10))
+                .build(),
             memory: MemoryBudget::new(max_bytes),
         }
     }
 
     pub(super) async fn get(&self, id: Uuid, store: &Store) -> Result<HeldPlan> {
-        match self.cache.get(&id).await {
-            Some(held) => Ok(held),
-            None => Box::pin(self.cache.try_get_with(id, self.load(id, store))).await.map_err(Arc::unwrap_or_clone),
+        loop {
+            let slot = match self.cache.get(&id).await {
+                Some(slot) => slot,
+                None => {
+                    Box::pin(self.cache.try_get_with(id, self.load(id, store))).await.map_err(Arc::unwrap_or_clone)?
+                }
+            };
+            if let Some(held) = slot.held.load().as_deref() {
+                return Ok(held.clone());
+            }
         }
     }
 
@@ -55,8 +72,8 @@ impl Plans {
         self.cache.run_pending_tasks().await;
     }
 
-    async fn load(&self, id: Uuid, store: &Store) -> Result<HeldPlan> {
-        let size = store.size(id, Kind::Plan).await?;
+    async fn load(&self, id: Uuid, store: &Store) -> Result<Arc<Slot>> {
+        let size = store.size_of(id, Kind::Plan).await?;
         let memory = self.memory.reservation();
         if memory.grow(size * MEMORY_PER_STORED_BYTE).is_err() {
             self.cache.invalidate_all();
@@ -65,17 +82,27 @@ impl Plans {
         }
         let bytes = store.bytes(id, Kind::Plan, size).await?;
         if bytes.is_empty() {
-            return Err(super::not_found(id));
+            return Err(not_found(id));
         }
-        tokio::task::spawn_blocking(move || {
+        let blob = store.blob(id);
+        compute(size <= QUICK_BYTES, &Arc::default(), move |_| {
             let plan = encoding::decode(&bytes).map_err(|fault| {
-                Error::new(Code::Internal, format!("The stored plan of job {id} cannot be read: {fault}. Restore the data folder from a backup, or submit the job again."))
+                Error::new(Code::Internal, format!("The stored plan of job {id} cannot be read: {fault}. Restore the database from a backup, or submit the job again."))
             })?;
             plan.splits.build_indexes();
             metrics::counter!("splitplan_plans_decoded_total").increment(1);
-            memory.shrink_to(plan.heap_bytes() as u64);
-            Ok(HeldPlan { plan: Arc::new(plan), memory: Arc::new(memory) })
+            let weight = weigh(&plan, size);
+            memory.shrink_to(weight);
+            let held = HeldPlan { plan: Arc::new(Plan { blob, ..plan }), memory: Arc::new(memory) };
+            Ok(Arc::new(Slot { held: ArcSwapOption::from_pointee(held), bytes: weight }))
         })
-        .await?
+        .await
     }
+}
+
+/// Every section counts through the stored size, whether or not [`Plan::heap_bytes`] knows of it.
+fn weigh(plan: &Plan, stored_bytes: u64) -> u64 {
+    const BYTES_PER_ENTRY: usize = 96;
+    let entries = plan.settings.len() + plan.staging.as_ref().map_or(0, |staging| staging.conf.len());
+    (plan.heap_bytes() as u64).max(2 * stored_bytes) + (entries * BYTES_PER_ENTRY) as u64
 }

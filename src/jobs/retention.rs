@@ -1,16 +1,39 @@
-//! Removes old jobs, and gives their disk space back.
+//! Removes jobs, on request or once they are old, and gives their disk space back.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use futures::future::try_join_all;
+use uuid::Uuid;
 
-use super::Jobs;
-use super::store::Write;
-use crate::model::Result;
+use super::service::Jobs;
+use crate::model::{Code, Error, Result};
+use crate::store::Write;
 
 impl Jobs {
+    pub(crate) async fn delete(self: &Arc<Self>, id: Uuid) -> Result<()> {
+        if !self.status(id).await?.complete {
+            return Err(Error::new(
+                Code::JobNotFinished,
+                format!("Job {id} has not ended. Wait for it, or kill it first with POST /v1/jobs/{id}/kill."),
+            ));
+        }
+        // On its own task, so that a client who hangs up cannot leave the job in the caches.
+        let jobs = self.clone();
+        self.tasks.spawn(async move { jobs.remove(id).await }).await??;
+        self.deleted.notify_one();
+        Ok(())
+    }
+
+    async fn remove(&self, id: Uuid) -> Result<()> {
+        self.store.write(Write::Delete(id)).await?;
+        let _no_filling = self.filling.write().await;
+        self.finished.invalidate(&id).await;
+        self.plans.forget(id).await;
+        Ok(())
+    }
+
     pub(super) async fn sweep_until_stopped(self: Arc<Self>) {
         let pause = (self.settings.retention / 2).clamp(Duration::from_millis(500), Duration::from_mins(1));
         let sweeping = async {
@@ -33,8 +56,6 @@ impl Jobs {
             {}
         }
         self.plans.drop_idle().await;
-        // Running jobs free pages all the time, and reuse them: stop at the last small remainder.
-        while self.store.write(Write::Shrink).await? > 0 {}
-        Ok(())
+        self.store.shrink().await
     }
 }

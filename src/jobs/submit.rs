@@ -7,84 +7,95 @@ use sha2::{Digest, Sha256};
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::Jobs;
-use super::lanes::Lane;
-use super::live::Live;
-use super::status::{Status, now};
-use super::store::{NewJob, Unfinished, Write};
+use super::lanes::lane_of;
+use super::service::Jobs;
 use crate::context::{JobContext, compute};
+use crate::identity::User;
 use crate::model::{Code, Error, Result};
-use crate::{pipeline, spec};
+use crate::pipeline;
+use crate::spec::{self, Spec, SpecInput};
+use crate::store::{IdempotencyKey, NewJob, Status, Write, now};
+
+/// How much of a path a status shows.
+const INPUT_CHARS: usize = 160;
+
+pub(crate) struct Accepted {
+    pub(crate) status: Status,
+    /// Whether an earlier request with the same key made the job.
+    pub(crate) is_replay: bool,
+}
 
 impl Jobs {
-    /// Checks the spec in `body`, and queues it. A repeated `key` gives the job that first had it.
+    /// Checks the spec in `body`, and queues it. A key that `owner` has used gives the job that first had it.
     pub(crate) async fn submit(
         self: &Arc<Self>,
+        owner: &User,
         body: Bytes,
         key: Option<String>,
         context: Arc<JobContext>,
-    ) -> Result<Arc<Status>> {
+    ) -> Result<Accepted> {
         let spec = pipeline::parse(body.clone(), &context).await?;
-        spec.check_access(&self.storage)?;
-        let (lane, name, has_secrets) = (Lane::of(&spec), spec.job.name.clone(), spec.job.conf.had_secrets());
+        spec.check_access(&owner.storage)?;
+        let (lane, has_secrets) = (lane_of(&spec), spec.job.conf.had_secrets());
+        let (name, input) = (spec.job.name.clone(), Some(describe_input(&spec)));
         drop(spec);
         let (spec, key) = compute(pipeline::is_small(&body), &context, move |_| {
             let spec = if has_secrets { Bytes::from(spec::redact(&spec::body_text(&body)?)?) } else { body };
-            let key = key.map(|key| (key, hex::encode(Sha256::digest(&spec))));
+            let key = key.map(|key| IdempotencyKey { key, spec_sha256: hex::encode(Sha256::digest(&spec)) });
             Ok((spec, key))
         })
         .await?;
-        if let Some(earlier) = self.earlier_job(key.as_ref()).await? {
-            return Ok(earlier);
+        if let Some(replay) = self.replay(&owner.name, key.as_ref()).await? {
+            return Ok(replay);
         }
-        let job = NewJob { id: Uuid::now_v7(), name, lane, key, submitted_at: now(), spec };
-        // On its own task, so that a client who hangs up cannot leave a stored job unqueued.
+        let status = Status { name, input, ..Status::queued(Uuid::now_v7(), owner.name.clone(), now()) };
+        let job = NewJob { status, lane, key, spec, limits: self.settings.queue_limits(self.users.has_named()) };
+        // On its own task, so that the spec's memory stays reserved even if the client hangs up.
         self.tasks.spawn(self.clone().enqueue(job, context).in_current_span()).await?
     }
 
-    async fn enqueue(self: Arc<Self>, job: NewJob, _memory: Arc<JobContext>) -> Result<Arc<Status>> {
-        let (id, key) = (job.id, job.key.clone());
-        let status = Status::queued(id, job.name.clone(), job.submitted_at);
-        let queued =
-            Unfinished { status: status.clone(), lane: job.lane, attempts: 0, spec_bytes: job.spec.len() as u64 };
-        let live = Live::new(status.clone());
-        {
-            let mut jobs = self.live_jobs();
-            if jobs.len() >= self.settings.max_queue {
-                let detail = format!(
-                    "{} jobs are unfinished, which is the limit. Try again in a moment, or raise --max-queue.",
-                    jobs.len()
-                );
-                return Err(Error::new(Code::TooBusy, detail));
-            }
-            jobs.insert(id, live.clone());
-        }
-        let stored = self.store.write(Write::Submit(job)).await;
-        if stored != Ok(1) {
-            self.live_jobs().remove(&id);
-            stored?;
-            // Another request with this key came first.
-            return self
-                .earlier_job(key.as_ref())
-                .await?
-                .ok_or_else(|| Error::new(Code::TooBusy, "The job with this key was being deleted. Try again."));
-        }
-        tracing::info!(job_id = %id, "job accepted");
-        self.start(queued, live);
-        Ok(Arc::new(status))
+    /// Readies a spec to be planned for `user`. Every spec that the server plans comes through here.
+    pub(crate) async fn prepare(&self, spec: &mut Spec, user: &User) -> Result<()> {
+        spec.check_access(&user.storage)
     }
 
-    async fn earlier_job(&self, key: Option<&(String, String)>) -> Result<Option<Arc<Status>>> {
-        let Some((key, digest)) = key else { return Ok(None) };
-        match self.store.by_key(key).await? {
-            Some((id, earlier)) if earlier == *digest => self.status(id).await.map(Some),
-            Some((id, _)) => Err(Error::new(
-                Code::IdempotencyConflict,
-                format!(
-                    "This Idempotency-Key belongs to job {id}, which has another spec. Send the same body again, or use a new key."
-                ),
-            )),
-            None => Ok(None),
+    async fn enqueue(self: Arc<Self>, job: NewJob, _memory: Arc<JobContext>) -> Result<Accepted> {
+        let (status, key) = (job.status.clone(), job.key.clone());
+        if self.store.write(Write::Submit(Box::new(job))).await?.changed {
+            tracing::info!(job_id = %status.id, owner = status.owner, "job accepted");
+            return Ok(Accepted { status, is_replay: false });
         }
+        // Another request with this key came first.
+        let replay = self.replay(&status.owner, key.as_ref()).await?;
+        replay.ok_or_else(|| Error::new(Code::TooBusy, "The job with this key was being deleted. Try again."))
     }
+
+    async fn replay(&self, owner: &str, key: Option<&IdempotencyKey>) -> Result<Option<Accepted>> {
+        let Some(key) = key else { return Ok(None) };
+        let Some((earlier, spec_sha256)) = self.store.by_key(owner, &key.key).await? else { return Ok(None) };
+        if spec_sha256 != key.spec_sha256 {
+            let detail = format!(
+                "This Idempotency-Key belongs to job {}, which has another spec. Send the same body again, or use a new key.",
+                earlier.id
+            );
+            return Err(Error::new(Code::IdempotencyConflict, detail));
+        }
+        Ok(Some(Accepted { status: self.running.freshen(earlier), is_replay: true }))
+    }
+}
+
+/// The first path, and how many follow it.
+fn describe_input(spec: &Spec) -> String {
+    let (first, count) = match &spec.input {
+        SpecInput::Described(listed) => {
+            (listed.files.iter().next().map(|(_, file)| listed.files.path(file)), listed.files.len())
+        }
+        SpecInput::Stored(inputs) => (inputs.first().map(|input| &*input.text), inputs.len()),
+    };
+    let Some(first) = first else { return "no files".into() };
+    let first = match first.char_indices().nth(INPUT_CHARS) {
+        Some((cut, _)) => format!("{}…", &first[..cut]),
+        None => first.into(),
+    };
+    if count > 1 { format!("{first} and {} more", count - 1) } else { first }
 }

@@ -1,7 +1,14 @@
+use std::sync::Arc;
+use std::time::Duration;
+
 use clap::Parser;
 
-use super::*;
-use crate::source::StorageConfig;
+use super::service::Planning;
+use super::{JobSettings, Jobs, State, Status};
+use crate::context::Limits;
+use crate::identity::Users;
+use crate::model::{Code, Error};
+use crate::source::{Storage, StorageConfig};
 
 #[derive(Parser)]
 struct Flags {
@@ -9,29 +16,43 @@ struct Flags {
     settings: JobSettings,
 }
 
-const SPEC: &str = r#"{"name": "NAME", "planner": "combine", "max_size": 60, "files": [{"path": "/é", "length": 100,
-    "blocks": [{"offset": 0, "length": 100, "hosts": ["a", "b"], "racks": ["/r", "/s"]}]}, {"path": "/b", "length": 500}]}"#;
-
-fn storage() -> Storage {
-    Storage::restricted(&[], StorageConfig::default()).unwrap()
+/// The final status of a small job of each name.
+async fn outcomes<const N: usize>(names: [&str; N], planning: Planning) -> [Arc<Status>; N] {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().to_str().unwrap();
+    let flags = Flags::parse_from(["test", "--workers", "1", "--retry-timeout", "100ms", "--data-dir", data]);
+    let users = Users::new(Storage::restricted(&[], StorageConfig::default()).unwrap(), None, None).unwrap();
+    let jobs = Jobs::open_with(flags.settings, Limits::DEFAULT, Arc::new(users), planning).await.unwrap();
+    let mut outcomes = Vec::new();
+    for name in names {
+        let spec = serde_json::json!({"name": name, "planner": "combine", "files": [{"path": "/a", "length": 5}]});
+        let accepted = jobs.submit(&jobs.users.admin(), spec.to_string().into(), None, jobs.context()).await.unwrap();
+        outcomes.push(jobs.wait(accepted.status.id, Duration::from_mins(1)).await.unwrap());
+    }
+    outcomes.try_into().unwrap()
 }
 
 #[tokio::test]
 async fn a_panic_fails_one_job_and_hides_its_cause() {
-    let folder = tempfile::tempdir().unwrap();
-    let flags = Flags::parse_from(["test", "--workers", "1", "--data-dir", folder.path().to_str().unwrap()]);
     let planning: Planning = |spec, storage, context| match spec.job.name.as_deref() {
         Some("async") => Box::pin(async { panic!("injected") }),
         Some("blocking") => Box::pin(crate::context::blocking(context, |_| panic!("injected"))),
         _ => Box::pin(crate::pipeline::run(spec, storage, context)),
     };
-    let jobs = Jobs::open_with(flags.settings, Limits::DEFAULT, storage(), planning).await.unwrap();
-    for (name, state) in [("async", State::Failed), ("blocking", State::Failed), ("fine", State::Succeeded)] {
-        let id = jobs.submit(SPEC.replace("NAME", name).into(), None, jobs.context()).await.unwrap().id;
-        let status = jobs.wait(id, Duration::from_mins(1)).await.unwrap();
-        assert_eq!(status.state, state, "{name}");
-        assert!(
-            status.error.iter().all(|problem| problem.code == Code::Internal && !problem.detail.contains("injected"))
-        );
+    let [first, second, fine] = outcomes(["async", "blocking", "fine"], planning).await;
+    for panicked in [first, second] {
+        let problem = panicked.error.as_ref().unwrap();
+        assert_eq!((panicked.state, problem.code), (State::Failed, Code::Internal));
+        assert!(!problem.detail.contains("injected"));
     }
+    assert_eq!(fine.state, State::Succeeded);
+}
+
+#[tokio::test]
+async fn a_job_that_never_gets_its_memory_fails_in_the_end() {
+    let [status] =
+        outcomes(["starved"], |_, _, _| Box::pin(async { Err(Error::new(Code::TooBusy, "No memory.")) })).await;
+    let problem = status.error.as_ref().unwrap();
+    assert_eq!((status.state, problem.code), (State::Failed, Code::TooBusy));
+    assert_eq!(problem.detail, "The job waited 100ms (--retry-timeout) in vain. No memory.");
 }

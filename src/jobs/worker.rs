@@ -1,78 +1,84 @@
-//! One job's life: wait for a turn, claim, plan, store.
+//! One claimed job: plan it and store the result, renewing the lease meanwhile.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use futures::FutureExt;
-use uuid::Uuid;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::sleep;
 
-use super::Jobs;
-use super::live::Live;
-use super::status::{Outcome, State, now};
-use super::store::{Kind, Unfinished, Write};
+use super::running::RunningJob;
+use super::service::Jobs;
 use crate::context::{Phase, compute};
 use crate::model::{Code, Error, Result};
 use crate::pipeline::{self, MEMORY_PER_SPEC_BYTE};
-use crate::store::encoding;
+use crate::store::{ClaimedJob, EncodedPlan, Finish, Finisher, Kind, Outcome, Write, encoding, now};
 
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// How long a finished plan waits for disk space before its job fails.
-const WAIT_FOR_ROOM: Duration = Duration::from_mins(5);
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 impl Jobs {
-    pub(super) async fn run(self: Arc<Self>, job: Unfinished, live: Arc<Live>) {
-        let id = job.status.id;
-        let failure = tokio::select! {
+    pub(super) async fn run(self: Arc<Self>, job: ClaimedJob, running: Arc<RunningJob>, _turn: OwnedSemaphorePermit) {
+        tokio::select! {
             biased;
-            () = live.kill.cancelled() => Error::killed(),
-            // A job that has not started stays queued for the next server.
-            () = self.stopping.cancelled() => return,
-            _turn = self.lanes.turn(job.lane, job.attempts) => match self.attempt(&job, &live).await {
-                Ok(()) => return,
-                Err(error) => error,
-            },
-        };
-        live.follow(None);
-        let outcome = Outcome::failed(failure, live.snapshot().counters);
-        while self.finish(id, &live, outcome.clone(), None).await.is_err() {
-            tokio::time::sleep(RETRY_PAUSE).await;
+            () = running.stop.cancelled() => {}
+            () = self.run_to_end(&job, &running) => {}
+            () = self.keep_lease(&running) => tracing::info!("job stopped here: it was killed, or taken over"),
+        }
+        self.running.remove(&running);
+    }
+
+    /// Returns once the claim is void.
+    async fn keep_lease(&self, running: &RunningJob) {
+        loop {
+            sleep(self.settings.heartbeat()).await;
+            let renew = Write::Renew { claim: running.claim, lease: self.settings.lease, progress: running.progress() };
+            if self.store.write(renew).await.is_ok_and(|applied| !applied.changed) {
+                return;
+            }
         }
     }
 
-    async fn attempt(&self, job: &Unfinished, live: &Live) -> Result<()> {
-        let id = job.status.id;
-        if job.attempts >= self.settings.max_attempts {
+    async fn run_to_end(&self, job: &ClaimedJob, running: &RunningJob) {
+        let Err(failure) = self.attempt(job, running).await else { return };
+        running.follow(None);
+        let outcome = Outcome::failed(failure, running.progress().counters);
+        while self.finish(Finisher::Worker(job.claim), &outcome, EncodedPlan::default()).await.is_err() {
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn attempt(&self, job: &ClaimedJob, running: &RunningJob) -> Result<()> {
+        if job.deaths >= self.settings.max_attempts.into() {
             return Err(Error::new(
                 Code::TooManyAttempts,
                 format!(
                     "The server died {} times while planning this job, perhaps for lack of memory. Submit a smaller job, or give the server more memory.",
-                    job.attempts
+                    job.deaths
                 ),
             ));
         }
-        let at = now();
-        with_retries(live, || self.store.write(Write::Claim { id, attempt: job.attempts + 1, at })).await?;
-        live.status.send_modify(|status| (status.state, status.started_at) = (State::Running, Some(at)));
-
         let guarded = || async {
-            let planned = AssertUnwindSafe(self.plan_and_encode(job, live)).catch_unwind();
-            let planned = live.kill.run_until_cancelled(planned).await.ok_or_else(Error::killed)?;
-            planned.unwrap_or_else(|_| Err(Error::internal("planning panicked"))).inspect_err(|_| live.follow(None))
+            let planned = AssertUnwindSafe(self.plan_and_encode(job, running)).catch_unwind().await;
+            planned.unwrap_or_else(|_| Err(Error::internal("planning panicked"))).inspect_err(|_| running.follow(None))
         };
-        let (outcome, plan) = with_retries(live, guarded).await?;
-        with_retries(live, || self.finish(id, live, outcome.clone(), Some(plan.clone()))).await
+        let (outcome, plan) = self.with_retries(guarded).await?;
+        self.with_retries(|| self.finish(Finisher::Worker(job.claim), &outcome, plan.clone())).await
     }
 
-    async fn plan_and_encode(&self, job: &Unfinished, live: &Live) -> Result<(Outcome, Bytes)> {
+    async fn plan_and_encode(&self, job: &ClaimedJob, running: &RunningJob) -> Result<(Outcome, EncodedPlan)> {
         let context = self.context();
         context.reserve(job.spec_bytes * MEMORY_PER_SPEC_BYTE)?;
-        live.follow(Some(context.clone()));
-        let body = self.store.bytes(job.status.id, Kind::Spec, job.spec_bytes).await?;
-        let spec = pipeline::parse(body.into(), &context).await?;
+        running.follow(Some(context.clone()));
+        let body = match &job.spec {
+            Some(spec) => spec.clone(),
+            None => self.store.bytes(job.claim.id, Kind::Spec, job.spec_bytes).await?.into(),
+        };
+        let owner = self.users.owner(&job.status.owner);
+        let mut spec = pipeline::parse(body, &context).await?;
+        self.prepare(&mut spec, &owner).await?;
         let is_trivial = spec.is_trivial();
-        let plan = (self.planning)(spec, &self.storage, &context).await?;
+        let plan = (self.planning)(spec, &owner.storage, &context).await?;
         context.enter(Phase::Storing);
         let outcome = Outcome {
             counters: context.counters(),
@@ -80,37 +86,43 @@ impl Jobs {
             warnings: Some(plan.warnings.clone()),
             error: None,
         };
-        let encoded = compute(is_trivial, &context, move |_| Ok(encoding::encode(&plan))).await?;
-        Ok((outcome, encoded.into()))
+        let encoded = compute(is_trivial, &context, move |_| {
+            Ok(EncodedPlan { sections: encoding::encode(&plan).into(), blob: plan.blob.into_held().into() })
+        });
+        Ok((outcome, encoded.await?))
     }
 
-    /// Nobody learns of the end before it is on disk.
-    async fn finish(&self, id: Uuid, live: &Live, outcome: Outcome, plan: Option<Bytes>) -> Result<()> {
-        let at = now();
-        self.store.write(Write::Finish { id, at, outcome: outcome.clone(), plan }).await?;
-        let state = outcome.state().name();
-        tracing::info!(state, error = outcome.error.as_ref().map(|problem| &problem.detail), "job ended");
-        metrics::counter!("splitplan_jobs_ended_total", "state" => state).increment(1);
-        live.follow(None);
-        live.status.send_modify(|status| status.end(outcome, at));
-        self.live_jobs().remove(&id);
+    /// Nobody learns of the end before it is on disk. A job that has ended or was taken over stays as it is.
+    pub(super) async fn finish(&self, by: Finisher, outcome: &Outcome, plan: EncodedPlan) -> Result<()> {
+        let finish = Finish { by, at: now(), outcome: outcome.clone(), plan };
+        if self.store.write(Write::Finish(Box::new(finish))).await?.changed {
+            let (state, problem) = (outcome.state().name(), outcome.error.as_ref());
+            tracing::info!(state, error = problem.map(|problem| &problem.detail), "job ended");
+            metrics::counter!("splitplan_jobs_ended_total", "state" => state).increment(1);
+            if let Some(problem) = problem.filter(|problem| problem.code != Code::Killed) {
+                metrics::counter!("splitplan_job_failures_total", "code" => encoding::name_of(&problem.code))
+                    .increment(1);
+            }
+        }
         Ok(())
     }
-}
 
-/// Repeats `step` while the server lacks memory, or for a while disk space, unless the job is killed.
-async fn with_retries<T, F: Future<Output = Result<T>>>(live: &Live, step: impl Fn() -> F) -> Result<T> {
-    let started = Instant::now();
-    loop {
-        match step().await {
-            Err(error)
-                if error.code == Code::TooBusy || error.code == Code::DiskFull && started.elapsed() < WAIT_FOR_ROOM =>
-            {
-                // Longer and longer, since a try can mean listing again.
-                let pause = (started.elapsed() / 4).clamp(RETRY_PAUSE, 20 * RETRY_PAUSE);
-                live.kill.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or_else(Error::killed)?;
+    /// Repeats `step` while the database is away, and for a while if memory or disk space is short.
+    async fn with_retries<T, F: Future<Output = Result<T>>>(&self, step: impl Fn() -> F) -> Result<T> {
+        let mut first_failure = None;
+        loop {
+            let error = match step().await {
+                Err(error) if matches!(error.code, Code::TooBusy | Code::DiskFull | Code::NotReady) => error,
+                result => return result,
+            };
+            let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
+            if error.code != Code::NotReady && waited >= self.settings.retry_timeout {
+                let timeout = humantime::format_duration(self.settings.retry_timeout);
+                let detail = format!("The job waited {timeout} (--retry-timeout) in vain. {}", error.detail);
+                return Err(Error::new(error.code, detail));
             }
-            result => return result,
+            // Longer and longer, since a try can mean listing again.
+            sleep((waited / 4).clamp(RETRY_PAUSE, 20 * RETRY_PAUSE)).await;
         }
     }
 }

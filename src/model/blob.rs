@@ -34,7 +34,6 @@ pub(crate) struct Blob {
     stored: Option<Arc<dyn BlobReader>>,
 }
 
-#[allow(dead_code, reason = "not every build of a plan has large sections")]
 impl Blob {
     pub(crate) fn stored(reader: Arc<dyn BlobReader>) -> Self {
         Self { held: Vec::new(), stored: Some(reader) }

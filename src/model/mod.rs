@@ -19,7 +19,7 @@ mod text;
 mod warnings;
 
 pub(crate) use alignment::{AlignedFile, Alignment, Codec, Wrapper};
-pub(crate) use blob::{Blob, Extent};
+pub(crate) use blob::{Blob, BlobReader, Extent};
 pub(crate) use blocks::{Block, BlockEntry, BlockTable, Blocks, Layout, Replica};
 pub(crate) use charge::{METER, Meter};
 pub(crate) use decisions::{DecidedBy, Decision, Setting, SettingOrigin};

@@ -99,11 +99,20 @@ async fn logs_carry_request_and_job_ids_and_metrics_count_by_route() {
     assert_eq!((&queued["job_id"], &queued["span"]["request_id"]), (id, &json!("trace-7")));
     assert_eq!(&line("job ended").await["span"]["job_id"], id);
 
+    app.get("/nowhere").await;
     let metrics = app.get("/metrics").await.text();
+    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+        assert!(metrics.contains(&format!("# HELP {name} ")), "{name} has no HELP line");
+    }
+    for name in ["splitplan_store_bytes ", "splitplan_served_bytes_total "] {
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name)?.parse::<f64>().ok());
+        assert!(value > Some(500.0), "{name} in {metrics}");
+    }
     for expected in [
         "splitplan_requests_total{route=\"/v1/jobs/{id}\",method=\"GET\",status=\"200\"} 1",
         "splitplan_jobs{state=\"SUCCEEDED\"} 1",
         "splitplan_queue_depth 0",
+        "splitplan_request_failures_total{code=\"route_not_found\"} 1",
         "splitplan_planning_seconds_count{planner=\"mapreduce\"} 1",
         "splitplan_storage_calls_total{",
     ] {

@@ -56,6 +56,8 @@ pub(crate) struct TestApp {
     pub(crate) data: PathBuf,
     pub(crate) flags: Vec<String>,
     pub(crate) env: Vec<(String, String)>,
+    /// A shell command that runs before the server, such as a `ulimit`.
+    pub(crate) shell_setup: Option<&'static str>,
     server: Option<Child>,
     client: reqwest::Client,
     folder: TempDir,
@@ -83,7 +85,7 @@ impl TestApp {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_mins(2)).build().unwrap();
-        Self { url: String::new(), root, data, flags, env: Vec::new(), server: None, client, folder }
+        Self { url: String::new(), root, data, flags, env: Vec::new(), shell_setup: None, server: None, client, folder }
     }
 
     /// Starts a server on the same data folder, after `kill -9` for one that still runs.
@@ -91,6 +93,10 @@ impl TestApp {
         self.kill();
         let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
         let mut command = splitplan();
+        if let Some(setup) = self.shell_setup {
+            command = Command::new("/bin/sh");
+            command.env_clear().args(["-c", &format!("{setup}; exec \"$0\" \"$@\"")]).arg(splitplan().get_program());
+        }
         command
             .args(["serve", "--listen", "127.0.0.1:0", "--data-dir"])
             .arg(&self.data)
@@ -111,7 +117,11 @@ impl TestApp {
     }
 
     pub(crate) fn send_sigterm(&self) {
-        let command = format!("kill -TERM {}", self.server.as_ref().unwrap().id());
+        self.send_signal("TERM");
+    }
+
+    pub(crate) fn send_signal(&self, name: &str) {
+        let command = format!("kill -{name} {}", self.server.as_ref().unwrap().id());
         assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
     }
 

@@ -4,6 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::app::{Reply, TestApp, eventually, items, lengths};
+use crate::database::bulky;
 use crate::faulty_store::StalledStore;
 
 pub(crate) fn small(name: &str) -> Value {
@@ -105,6 +106,7 @@ async fn an_idempotency_key_gives_one_job_even_in_a_race_or_after_a_restart() {
     let replies = futures::future::join_all((0..20).map(|_| submit(&app, "same"))).await;
     let job = replies[0].header("location");
     assert!(replies.iter().all(|reply| reply.status == 202 && reply.header("location") == job));
+    assert_eq!(replies.iter().filter(|reply| reply.header("idempotent-replayed") == "true").count(), 19);
     app.restart();
     assert_eq!(submit(&app, "same").await.header("location"), job);
     submit(&app, "other").await.problem(409, "idempotency_conflict");
@@ -124,6 +126,14 @@ async fn the_list_is_newest_first_paged_and_filtered() {
         ("limit=2&offset=2", "ba", json!(null)),
         ("state=SUCCEEDED&limit=1", "c", json!(1)),
         ("state=FAILED", "d", json!(null)),
+        ("limit=0", "", json!(null)),
+        ("name=b", "b", json!(null)),
+        ("name=%25", "", json!(null)),
+        ("owner=admin&state=FAILED", "d", json!(null)),
+        ("owner=other", "", json!(null)),
+        ("since=2000-01-01T00:00:00%2B02:00&limit=3", "dcb", json!(3)),
+        ("since=2999-01-01T00:00:00Z", "", json!(null)),
+        ("until=2000-01-01T00:00:00Z", "", json!(null)),
         ("offset=18446744073709551615", "", json!(null)),
     ] {
         let page = app.get(&format!("/v1/jobs?{query}")).await.ok();
@@ -131,6 +141,38 @@ async fn the_list_is_newest_first_paged_and_filtered() {
         assert_eq!((&*listed, &page["next_offset"]), (names, &next), "{query}");
     }
     assert!(app.get("/v1/jobs?state=DONE").await.problem(400, "invalid_request").contains("SUCCEEDED"));
+    assert_eq!(app.get("/v1/jobs?since=yesterday").await.json()["field"], "since");
+}
+
+#[tokio::test]
+async fn a_failed_job_replays_under_its_key_until_it_is_deleted() {
+    let app = TestApp::start();
+    let spec = json!({"inputs": [app.root.join("late")]});
+    let submit = || Reply::to(app.request(Method::POST, "/v1/jobs").header("idempotency-key", "k").json(&spec));
+    let first = submit().await;
+    assert_eq!(app.wait(first.header("location")).await["state"], "FAILED");
+    app.write("late", "1");
+    let replay = submit().await;
+    assert_eq!((replay.header("idempotent-replayed"), &replay.json()["state"]), ("true", &json!("FAILED")));
+    Reply::to(app.request(Method::DELETE, first.header("location"))).await;
+    let retry = submit().await;
+    assert_eq!([first.header("idempotent-replayed"), retry.header("idempotent-replayed")], ["", ""]);
+    assert_eq!(app.wait(retry.header("location")).await["state"], "SUCCEEDED");
+    assert!(app.get("/metrics").await.text().contains("splitplan_job_failures_total{code=\"input_not_found\"} 1"));
+}
+
+#[tokio::test]
+async fn a_job_shows_its_input_and_keeps_a_small_spec_without_its_secrets() {
+    let app = TestApp::start();
+    let mut spec = json!({"inputs": [app.write("a", "1"), app.write("b", "2")], "conf": {"fs.s3a.secret.key": "hunter2", "x": "1"}});
+    let job = app.run(&spec).await;
+    assert_eq!(app.get(&job).await.ok()["input"], format!("file:{}/a and 1 more", app.root.display()));
+    spec["conf"]["fs.s3a.secret.key"] = json!("");
+    assert_eq!(app.get(&format!("{job}/spec")).await.ok(), spec);
+
+    let large = app.run(&bulky(300)).await;
+    assert_eq!(app.get(&large).await.ok()["input"], format!("/{}… and 299 more", "0".repeat(159)));
+    assert!(app.get(&format!("{large}/spec")).await.problem(404, "spec_not_kept").contains("256 KiB"));
 }
 
 #[tokio::test]
@@ -151,12 +193,11 @@ async fn a_full_queue_answers_429_until_it_empties() {
 #[tokio::test]
 async fn retention_removes_old_jobs_and_gives_their_space_back() {
     let app = TestApp::with(&["--retention", "1s"]);
-    let files: Vec<_> = (0..4000).map(|n| json!({"path": format!("/{n:01000}"), "length": 1})).collect();
     let used =
         || std::fs::read_dir(&app.data).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>();
     app.get("/readyz").await.ok();
     let before = used();
-    let job = app.submit(&json!({"files": files})).await;
+    let job = app.submit(&bulky(4000)).await;
     assert!(used() > before + 3_000_000);
     eventually(async || (app.get(&job).await.status == 404).then_some(())).await;
     eventually(async || (used() < before + 200_000).then_some(())).await;

@@ -14,7 +14,7 @@ const MAX_INPUT_BYTES: usize = 64 << 10;
 pub(crate) struct Input {
     pub(crate) origin: Origin,
     /// The path as it was written, for messages.
-    pub(super) text: String,
+    pub(crate) text: String,
     pub(super) patterns: Vec<Pattern>,
 }
 

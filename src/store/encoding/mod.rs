@@ -16,6 +16,8 @@ mod tests;
 mod values;
 
 use self::sections::SECTIONS;
+pub(crate) use self::values::name_of;
+pub(super) use self::values::named;
 use self::values::{Reader, Writer};
 use crate::model::Plan;
 

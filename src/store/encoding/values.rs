@@ -87,7 +87,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The name that the API gives `value`.
-pub(in crate::store) fn name_of(value: &impl Serialize) -> String {
+pub(crate) fn name_of(value: &impl Serialize) -> String {
     match serde_json::to_value(value) {
         Ok(serde_json::Value::String(name)) => name,
         _ => unreachable!("only what serializes as a string is stored by name"),

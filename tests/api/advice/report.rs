@@ -76,7 +76,7 @@ async fn a_signed_link_opens_one_report_and_nothing_else() {
     }
     assert!(!app.log().contains(link.split_once("signature=").unwrap().1));
     app.restart();
-    assert!(app.get(link).await.problem(401, "unauthorized").contains("report_url"));
+    assert_eq!(app.get(link).await.status, 200);
     assert_eq!(Reply::to(app.request(Method::GET, link).bearer_auth("s3cret")).await.status, 200);
 }
 

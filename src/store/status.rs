@@ -42,6 +42,13 @@ pub(crate) struct Status {
     pub(crate) id: Uuid,
     #[schema(required)]
     pub(crate) name: Option<String>,
+    /// The name of the token that submitted it. `admin` for `--token`, or on a server with no token.
+    #[serde(default)]
+    #[schema(required)]
+    pub(crate) owner: String,
+    /// The first input, and how many follow it. Null for a job from before this field.
+    #[schema(required)]
+    pub(crate) input: Option<String>,
     pub(crate) state: State,
     /// Whether the job has ended, in any way.
     pub(crate) complete: bool,
@@ -70,21 +77,28 @@ pub(crate) struct Status {
     pub(crate) error: Option<Problem>,
 }
 
+/// How far a running job has come. It is stored as JSON.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) phase: Phase,
+    pub(crate) counters: Counters,
+}
+
 /// How a job ended. It is stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Outcome {
-    pub(super) counters: Counters,
-    pub(super) summary: Option<Summary>,
-    pub(super) warnings: Option<Vec<Warning>>,
-    pub(super) error: Option<Problem>,
+pub(crate) struct Outcome {
+    pub(crate) counters: Counters,
+    pub(crate) summary: Option<Summary>,
+    pub(crate) warnings: Option<Vec<Warning>>,
+    pub(crate) error: Option<Problem>,
 }
 
 impl Outcome {
-    pub(super) fn failed(error: Error, counters: Counters) -> Self {
+    pub(crate) fn failed(error: Error, counters: Counters) -> Self {
         Self { counters, error: Some(error.into()), ..Self::default() }
     }
 
-    pub(super) fn state(&self) -> State {
+    pub(crate) fn state(&self) -> State {
         match &self.error {
             None => State::Succeeded,
             Some(problem) if problem.code == Code::Killed => State::Killed,
@@ -93,16 +107,25 @@ impl Outcome {
     }
 }
 
+pub(crate) fn not_found(id: Uuid) -> Error {
+    Error::new(
+        Code::JobNotFound,
+        format!("There is no job {id}. It may have been deleted, or outlived the retention time; submit it again."),
+    )
+}
+
 /// To the millisecond, which is what the store keeps.
-pub(super) fn now() -> DateTime<Utc> {
+pub(crate) fn now() -> DateTime<Utc> {
     Utc::now().trunc_subsecs(3)
 }
 
 impl Status {
-    pub(super) fn queued(id: Uuid, name: Option<String>, submitted_at: DateTime<Utc>) -> Self {
+    pub(crate) fn queued(id: Uuid, owner: String, submitted_at: DateTime<Utc>) -> Self {
         Self {
             id,
-            name,
+            name: None,
+            owner,
+            input: None,
             state: State::Prep,
             complete: false,
             successful: false,
@@ -116,6 +139,17 @@ impl Status {
             warnings: None,
             error: None,
         }
+    }
+
+    pub(crate) fn show(&mut self, progress: Progress) {
+        Progress { phase: self.phase, counters: self.counters } = progress;
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let warnings =
+            self.warnings.iter().flatten().flat_map(|warning| warning.examples.iter().chain([&warning.message]));
+        let texts = warnings.chain(&self.name).chain(&self.input).chain(self.error.as_ref().map(|error| &error.detail));
+        size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
     }
 
     pub(super) fn end(&mut self, outcome: Outcome, finished_at: DateTime<Utc>) {

@@ -1,6 +1,7 @@
 //! The data folder: its lock, and the room on its disk.
 
 use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// Never filled by new jobs. Deleting takes room too, so a disk that was full to the last byte
@@ -34,6 +35,11 @@ impl Folder {
 
     pub(super) fn database(&self) -> PathBuf {
         self.path.join("splitplan.db")
+    }
+
+    /// Which file now has the database's name, if any.
+    pub(super) fn database_inode(&self) -> Option<u64> {
+        fs::metadata(self.database()).ok().map(|file| file.ino())
     }
 
     /// Whether `bytes` more fit. They are written twice: to the log, and then to the database.

@@ -1,0 +1,37 @@
+//! Who made a request, as the guard found.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::Extensions;
+use axum::http::request::Parts;
+
+use crate::identity::User;
+use crate::model::{Error, Result};
+use crate::source::Storage;
+
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub(super) user: Arc<User>,
+    /// Whether the request carries only a job token that `user` gave out.
+    pub(super) has_job_token: bool,
+}
+
+impl Caller {
+    pub(super) fn of(extensions: &Extensions) -> Result<Self> {
+        extensions.get().cloned().ok_or_else(|| Error::internal("a route that needs no token asked for its caller"))
+    }
+
+    /// Reaches only what the caller may read.
+    pub(super) fn storage(&self) -> &Storage {
+        &self.user.storage
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Self::of(&parts.extensions)
+    }
+}

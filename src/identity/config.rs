@@ -1,0 +1,85 @@
+//! The `[[tokens]]` table of the `--config` file.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::source::read_config;
+
+/// The owner of the jobs of `--token`, of a server with no token, and of format 1.
+pub(super) const ADMIN: &str = "admin";
+const MAX_NAME_BYTES: usize = 64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    /// Sees only its own jobs
+    #[default]
+    User,
+    /// Sees all jobs
+    Admin,
+}
+
+/// The other keys are the storage's, which checks them.
+#[derive(Deserialize)]
+struct File {
+    #[serde(default)]
+    tokens: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    pub(super) name: String,
+    sha256: String,
+    #[serde(default)]
+    pub(super) role: Role,
+    pub(super) allow: Option<Vec<String>>,
+}
+
+/// Names go into logs, queries and job tokens as they are.
+pub(crate) fn check_name(name: &str) -> Result<String, String> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-@".contains(&byte);
+    if (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(is_plain) {
+        return Ok(name.into());
+    }
+    Err(format!("a name has 1 to {MAX_NAME_BYTES} letters, digits, `.`, `_`, `-` or `@`"))
+}
+
+/// Each entry with its token's digest. No message quotes `sha256`, where a token may have been pasted.
+pub(super) fn read(path: &Path) -> Result<Vec<([u8; 32], Entry)>, String> {
+    let File { tokens } = read_config(path).map_err(|error| error.detail)?;
+    let mut checked: Vec<([u8; 32], Entry)> = Vec::new();
+    for (number, entry) in (1..).zip(tokens) {
+        let digest = entry.check(&checked).map_err(|fault| {
+            format!("The config file {} is not usable: in [[tokens]] entry {number}, {fault}.", path.display())
+        })?;
+        checked.push((digest, entry));
+    }
+    Ok(checked)
+}
+
+impl Entry {
+    fn check(&self, earlier: &[([u8; 32], Self)]) -> Result<[u8; 32], String> {
+        check_name(&self.name)?;
+        let mut digest = [0; 32];
+        hex::decode_to_slice(self.sha256.trim(), &mut digest)
+            .map_err(|_| "`sha256` is not 64 hex digits. Make an entry with `splitplan token NAME`")?;
+        if earlier.iter().any(|(other, _)| *other == digest) {
+            return Err("`sha256` is that of an earlier entry. Give each entry a token of its own".into());
+        }
+        if self.name == ADMIN && (self.role != Role::Admin || self.allow.is_some()) {
+            return Err("the name `admin` needs role = \"admin\" and no `allow`. Choose another name".into());
+        }
+        // Two tokens may share a name, so that one can replace the other without a gap.
+        let disagrees =
+            |other: &Self| other.name == self.name && (other.role, &other.allow) != (self.role, &self.allow);
+        if earlier.iter().any(|(_, other)| disagrees(other)) {
+            return Err(format!(
+                "`{}` has another `role` or `allow` than in an earlier entry. Make them equal",
+                self.name
+            ));
+        }
+        Ok(digest)
+    }
+}
