@@ -25,6 +25,10 @@ pub fn site_file(text: &str) {
     }
 }
 
+pub fn footer(file: &[u8]) {
+    crate::content::fuzz_footer(file);
+}
+
 pub fn glob(text: &str) {
     if let Ok(input) = Input::parse(text, Some("hdfs://cluster"), &LIMITS) {
         assert!(input.expansions() <= LIMITS.max_glob_expansions);

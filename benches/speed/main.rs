@@ -5,6 +5,7 @@
 mod budget;
 mod engines;
 mod features;
+mod footers;
 mod load;
 mod server;
 mod workloads;
@@ -55,6 +56,9 @@ async fn main() {
     }
     if wanted("limits") {
         load::refusals().await;
+    }
+    if wanted("footers") {
+        footers::against_pyarrow().await;
     }
     if wanted("features") {
         features::all().await;

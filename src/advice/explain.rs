@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::locality::Locality;
+use super::rows::RowSpread;
 use super::sizes::SplitSizes;
 use crate::model::{
     DecidedBy, Decision, Plan, PlannerKind, Setting, SkipReason, Summary, Tally, Warning, WholeReason, counted,
@@ -30,6 +31,10 @@ pub(crate) struct Explanation {
     /// Null if there are no splits.
     #[schema(required)]
     pub(crate) sizes: Option<SplitSizes>,
+    /// With `rows`: how they are spread over the tasks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(crate) rows: Option<RowSpread>,
     /// Null if no block's hosts are known.
     #[schema(required)]
     pub(crate) locality: Option<Locality>,
@@ -75,13 +80,14 @@ pub(crate) fn explain(plan: &Plan) -> Explanation {
         skipped: skipped.collect(),
         whole,
         sizes: SplitSizes::of(&plan.splits),
+        rows: RowSpread::of(plan),
         locality: Locality::of(plan, |_, _| ()),
         warnings: plan.warnings.clone(),
     }
 }
 
 fn headline(plan: &Plan, whole: u64) -> String {
-    let Summary { files, bytes, splits, aligned } = plan.summary();
+    let Summary { files, bytes, splits, aligned, empty_splits, .. } = plan.summary();
     let (tasks, input) = (counted(splits, "task"), counted(files, "file"));
     let keeps_files_apart = plan.planner.entry().shape.keeps_files_apart();
     let mut sentences =
@@ -104,6 +110,9 @@ fn headline(plan: &Plan, whole: u64) -> String {
     }
     if aligned {
         sentences.push("Each cut was then moved to the start of a record.".into());
+    }
+    if let Some(empty @ 1..) = empty_splits {
+        sentences.push(format!("{empty} of the tasks {} no row.", if empty == 1 { "reads" } else { "read" }));
     }
     sentences.join(" ")
 }

@@ -6,6 +6,7 @@
 mod explain;
 mod locality;
 mod report;
+mod rows;
 mod schedule;
 mod shortfall;
 mod sizes;

@@ -49,7 +49,7 @@ pub(super) fn print(explanation: &Explanation, format: OutputFormat) -> Outcome 
 }
 
 fn lines(
-    Explanation { headline, decisions, settings, skipped, whole, sizes, locality, warnings, .. }: &Explanation,
+    Explanation { headline, decisions, settings, skipped, whole, sizes, rows, locality, warnings, .. }: &Explanation,
 ) -> Vec<String> {
     let mut lines = vec![headline.clone()];
     let mut section = |title: &str, body: Vec<String>| {
@@ -94,6 +94,7 @@ fn lines(
         ]
     });
     section("Split sizes", spread.collect());
+    section("Rows", rows.as_ref().map(|rows| rows.sentences().into()).unwrap_or_default());
 
     let remote = locality.map_or("the input does not say which hosts hold it".into(), |locality| {
         let [remote, located] = [locality.remote_bytes, locality.located_bytes].map(human_size);

@@ -52,6 +52,9 @@ pub(super) struct JobArgs {
     /// The number of tasks wanted, for the balanced planner and for tune
     #[arg(long, value_name = "N")]
     tasks: Option<u64>,
+    /// Read Parquet and ORC footers, and count each task's rows
+    #[arg(long)]
+    rows: bool,
     /// An engine setting
     #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_define)]
     defines: Vec<(String, String)>,
@@ -235,6 +238,7 @@ impl JobArgs {
         }
         draft.put("cores", self.cores);
         draft.put("file_format", self.file_format);
+        draft.put("rows", self.rows.then_some(true));
         draft.put("tasks", self.tasks);
         draft.put("name", self.name.as_ref());
         draft.put("output", self.output.as_deref().map(|output| absolute(output, str::to_owned)).transpose()?);

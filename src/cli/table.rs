@@ -10,19 +10,20 @@ use crate::model::{Summary, counted, human_size, printable};
 const HOSTS_SHOWN: usize = 3;
 const RANGES_SHOWN: usize = 5;
 
-type Row = [String; 6];
+type Row = [String; 7];
 
 pub(super) fn print(manifest_json: &[u8]) -> Outcome {
     let Manifest { summary, warnings, splits, next_offset } = serde_json::from_slice(manifest_json)
         .map_err(|cause| format!("The manifest cannot be read: {cause}. Check --server."))?;
     let mut out = io::BufWriter::new(io::stdout().lock());
     if !splits.is_empty() {
-        let titles = ["TASK", "SIZE", "START", "LENGTH", "HOSTS", "PATH"].map(String::from);
+        let titles = ["TASK", "SIZE", "ROWS", "START", "LENGTH", "HOSTS", "PATH"].map(String::from);
         let rows: Vec<Row> = std::iter::once(titles).chain(splits.iter().flat_map(rows)).collect();
-        let [w0, w1, w2, w3, w4] =
+        let [w0, w1, rows_width, w2, w3, w4] =
             std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-        for [task, size, start, length, hosts, path] in rows {
-            writeln!(out, "{task:>w0$}  {size:>w1$}  {start:>w2$}  {length:>w3$}  {hosts:w4$}  {path}")?;
+        for [task, size, count, start, length, hosts, path] in rows {
+            let count = if summary.rows.is_some() { format!("  {count:>rows_width$}") } else { String::new() };
+            writeln!(out, "{task:>w0$}  {size:>w1$}{count}  {start:>w2$}  {length:>w3$}  {hosts:w4$}  {path}")?;
         }
         if let Some(offset) = next_offset {
             writeln!(
@@ -46,10 +47,11 @@ fn rows(split: &SplitEntry) -> Vec<Row> {
         Some((shown, rest @ [_, ..])) => format!("{} +{}", shown.join(","), rest.len()),
         _ => split.hosts.join(","),
     };
-    let mut first = Some([split.index.to_string(), human_size(split.length), printable(&hosts)]);
+    let count = split.rows.map(|rows| rows.to_string()).unwrap_or_default();
+    let mut first = Some([split.index.to_string(), human_size(split.length), count, printable(&hosts)]);
     let mut row = |start: String, length: String, path: String| {
-        let [task, size, hosts] = first.take().unwrap_or_default();
-        [task, size, start, length, hosts, path]
+        let [task, size, count, hosts] = first.take().unwrap_or_default();
+        [task, size, count, start, length, hosts, path]
     };
     let shown = split.ranges.iter().take(RANGES_SHOWN);
     let mut rows: Vec<_> =
@@ -60,7 +62,8 @@ fn rows(split: &SplitEntry) -> Vec<Row> {
     rows
 }
 
-fn totals(Summary { files, bytes, splits, aligned }: Summary) -> String {
+fn totals(Summary { files, bytes, splits, aligned, rows, .. }: Summary) -> String {
     let aligned = if aligned { ", aligned to records" } else { "" };
-    format!("{} from {}, {} in all{aligned}", counted(splits, "split"), counted(files, "file"), human_size(bytes))
+    let rows = rows.map(|rows| format!(" and {}", counted(rows, "row"))).unwrap_or_default();
+    format!("{} from {}, {}{rows} in all{aligned}", counted(splits, "split"), counted(files, "file"), human_size(bytes))
 }

@@ -62,9 +62,12 @@ pub(super) async fn run(Args { job, format, setup, server, access }: Args) -> Ou
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
-fn lines(Tuned { planner, tasks, splits, flags, replaces, reason, warnings, .. }: &Tuned) -> Vec<String> {
-    let nearest = if splits == tasks { String::new() } else { format!(", the nearest to {tasks},") };
-    let count = format!("The {} planner makes {}{nearest} with", planner.name(), counted(*splits, "task"));
+fn lines(Tuned { planner, tasks, splits, empty_splits, flags, replaces, reason, warnings, .. }: &Tuned) -> Vec<String> {
+    let nearest = (splits != tasks).then(|| format!("the nearest to {tasks}"));
+    let empty = empty_splits.map(|empty| if empty == 0 { "none empty".into() } else { format!("plus {empty} empty") });
+    let asides: Vec<_> = nearest.into_iter().chain(empty).collect();
+    let asides = if asides.is_empty() { String::new() } else { format!(", {},", asides.join(", ")) };
+    let count = format!("The {} planner makes {}{asides} with", planner.name(), counted(*splits, "task"));
     let flags = if flags.is_empty() { format!("  --tasks {tasks}") } else { format!("  {flags}") };
     let mut lines = vec![count, String::new(), flags];
     let replaced: Vec<_> = replaces

@@ -14,6 +14,7 @@ mod balance;
 mod buffers;
 mod compressed;
 mod data;
+mod footers;
 mod format;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
@@ -26,10 +27,14 @@ mod sniff;
 mod suffix;
 mod tasks;
 mod text;
+mod varint;
 
 pub(crate) use self::align::align;
 pub(crate) use self::balance::{Aim, Balancer};
 pub(crate) use self::data::RangeData;
+#[cfg(fuzzing)]
+pub(crate) use self::footers::fuzz::footer as fuzz_footer;
+pub(crate) use self::footers::row_groups;
 pub(crate) use self::groups::{line_counts, line_groups};
 pub(crate) use self::inspect::{Inspected, inspect};
 pub(crate) use self::records::{Format, Records};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::pieces::Pieces;
 use super::{CHUNK_BYTES, Writer};
-use crate::model::{Codec, NameId, Plan, Run};
+use crate::model::{Codec, NameId, Plan, RowRule, Rows, Run};
 
 const COLUMNS: &str = "index,path,start,length,hosts,cached_hosts,version,header_length,compressed";
 const STANDALONE_COLUMNS: &str = ",codec,head,tail";
@@ -50,6 +50,9 @@ impl Writer for CsvWriter {
         if plan.is_standalone() {
             out.extend_from_slice(STANDALONE_COLUMNS.as_bytes());
         }
+        if let Some(rows) = &plan.rows {
+            out.extend_from_slice(if rows.rule == RowRule::Aligned { b",row_groups,rows" } else { b",rows" });
+        }
         out.push(b'\n');
     }
 
@@ -81,6 +84,15 @@ impl Writer for CsvWriter {
                     for cell in [aligned.codec.map_or("", Codec::name), &head, &tail] {
                         text(cell, out);
                     }
+                }
+                if let Some(Rows { groups, rule, .. }) = &plan.rows {
+                    if *rule == RowRule::Aligned {
+                        text(
+                            &groups.read_by(range).map(|number| number.to_string()).collect::<Vec<_>>().join(" "),
+                            out,
+                        );
+                    }
+                    number(groups.rows_of_range(range), out);
                 }
                 // The last cell's comma.
                 out.pop();

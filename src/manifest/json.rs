@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::pieces::Pieces;
 use super::{CHUNK_BYTES, Page, Writer};
-use crate::model::{NameId, Plan, Range, Run, Split};
+use crate::model::{NameId, Plan, Range, RowRule, Rows, Run, Split};
 
 pub(super) struct JsonWriter {
     /// Whether the splits stand inside a manifest object, rather than one a line.
@@ -72,6 +72,10 @@ impl JsonWriter {
 fn split_fields(plan: &Plan, split: &Split, out: &mut Vec<u8>) {
     out.extend_from_slice(b",\"length\":");
     number(out, split.length);
+    if let Some(rows) = &plan.rows {
+        out.extend_from_slice(b",\"rows\":");
+        number(out, rows.groups.rows_of_split(split));
+    }
     out.extend_from_slice(b",\"hosts\":[");
     host_list(plan, split.hosts, out);
     out.extend_from_slice(b"],\"cached_hosts\":[");
@@ -114,8 +118,20 @@ fn range(plan: &Plan, range: Range, pieces: &Pieces, out: &mut Vec<u8>) -> std::
         }
         pieces.write_json(plan, range, out);
     }
+    if let Some(rows) = &plan.rows {
+        range_rows(rows, range, out);
+    }
     out.push(b'}');
     digits
+}
+
+fn range_rows(Rows { groups, rule, .. }: &Rows, range: Range, out: &mut Vec<u8>) {
+    out.extend_from_slice(b",\"rows\":");
+    number(out, groups.rows_of_range(range));
+    if *rule == RowRule::Aligned {
+        out.extend_from_slice(b",\"row_groups\":");
+        value(out, &groups.read_by(range).collect::<Vec<_>>());
+    }
 }
 
 impl Writer for JsonWriter {
@@ -149,16 +165,24 @@ impl Writer for JsonWriter {
             self.ranges_written += 1;
         }
         self.ranges_written = 0;
-        out.extend_from_slice(if self.wrapped { b"]}" } else { b"]}\n" });
+        let close: &[u8] = if self.wrapped { b"]}" } else { b"]}\n" };
+        out.extend_from_slice(close);
 
-        // The rest of the run differs only in two numbers, so the text between them is copied.
+        // Without rows, the rest of the run differs only in two numbers, so the text between them is copied.
         let (middle, end) = (after_index..start_digits.start, start_digits.end..out.len());
         let mut written = 1;
         while written < count && out.len() < CHUNK_BYTES {
             self.open_split(first.index + written, out);
-            out.extend_from_within(middle.clone());
-            number(out, start + written * first.length);
-            out.extend_from_within(end.clone());
+            if plan.rows.is_some() {
+                let split = run.split(written);
+                split_fields(plan, &split, out);
+                split.ranges().for_each(|only| drop(range(plan, only, &self.pieces, out)));
+                out.extend_from_slice(close);
+            } else {
+                out.extend_from_within(middle.clone());
+                number(out, start + written * first.length);
+                out.extend_from_within(end.clone());
+            }
             written += 1;
         }
         written

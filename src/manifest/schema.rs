@@ -25,6 +25,9 @@ pub(crate) struct SplitEntry {
     pub(crate) index: u64,
     /// The bytes in all of its ranges.
     pub(crate) length: u64,
+    /// With `rows`, or `records.format` `parquet`: the rows that it reads.
+    #[schema(nullable = false)]
+    pub(crate) rows: Option<u64>,
     /// The hosts on which the task should run.
     pub(crate) hosts: Vec<String>,
     /// Those that hold its bytes in memory.
@@ -58,4 +61,10 @@ pub(crate) struct RangeEntry {
     /// The same for what goes after them.
     #[schema(nullable = false)]
     tail: Option<String>,
+    /// With `rows`, or `records.format` `parquet`: the rows that are read here.
+    #[schema(nullable = false)]
+    rows: Option<u64>,
+    /// With `records.format` `parquet`: the numbers of its row groups in the file, from 0.
+    #[schema(nullable = false)]
+    row_groups: Option<Vec<u64>>,
 }

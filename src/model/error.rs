@@ -70,6 +70,7 @@ codes! {
     UnsupportedEncoding 422 "The file's encoding cannot be cut",
     WrongFormat 422 "The file is not in the stated format",
     DamagedFile 422 "The file is truncated or damaged",
+    InvalidFooter 422 "A Parquet or ORC footer cannot be read",
     NoStagingForm 422 "The plan has no staging files",
     NotAligned 422 "The plan is not aligned",
     TooBusy 429 "The server is too busy",

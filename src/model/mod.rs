@@ -11,6 +11,7 @@ mod files;
 mod names;
 mod plan;
 mod planners;
+mod rows;
 mod size;
 mod skipped;
 mod span;
@@ -29,6 +30,7 @@ pub(crate) use files::{BlockInfo, File, FileId, FileInfo, FileSet, ReplicaInfo, 
 pub(crate) use names::{NameId, Names};
 pub(crate) use plan::{Plan, SplitClass, Staging, Summary};
 pub(crate) use planners::{PlannerKind, each_planner};
+pub(crate) use rows::{RowGroup, RowGroups, RowRule, Rows};
 pub(crate) use size::{MAX_SIZE, MIB, human_size, parse_size};
 pub(crate) use skipped::{SkipReason, Skipped, Tally};
 pub(crate) use span::Span;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::alignment::{AlignedFile, Alignment};
+use super::rows::Rows;
 use super::{
     Blob, Code, Decision, Error, FileId, FileSet, PlannerKind, Result, Setting, Skipped, Split, Splits, Warning,
 };
@@ -18,6 +19,8 @@ pub(crate) struct Plan {
     pub(crate) splits: Splits,
     /// Present if cuts were moved to record boundaries.
     pub(crate) alignment: Option<Alignment>,
+    /// Present if the files' footers were read.
+    pub(crate) rows: Option<Rows>,
     /// Present if Hadoop can run the splits.
     pub(crate) staging: Option<Staging>,
     pub(crate) warnings: Vec<Warning>,
@@ -38,6 +41,14 @@ pub(crate) struct Summary {
     pub(crate) splits: u64,
     /// Whether every range holds whole records.
     pub(crate) aligned: bool,
+    /// With `rows`: the rows that all tasks read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(crate) rows: Option<u64>,
+    /// With `rows`: the tasks that read no row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(crate) empty_splits: Option<u64>,
 }
 
 /// What Hadoop's staging files need beyond the splits.
@@ -66,6 +77,8 @@ impl Plan {
             bytes: self.files.bytes(),
             splits: self.splits.count(),
             aligned: self.alignment.is_some(),
+            rows: self.rows.as_ref().map(|rows| rows.total),
+            empty_splits: self.rows.as_ref().map(|rows| rows.empty_splits),
         }
     }
 
@@ -94,5 +107,6 @@ impl Plan {
             + self.files.heap_bytes()
             + self.splits.heap_bytes()
             + self.blob.heap_bytes()
+            + self.rows.as_ref().map_or(0, |rows| rows.groups.heap_bytes())
     }
 }

@@ -38,6 +38,7 @@ warning_codes! {
     LocationsTruncated "locations_truncated" "Hadoop drops some hosts",
     RowGroupsUnknown "row_groups_unknown" "Row groups were not read",
     EmptyTasks "empty_tasks" "Some tasks read no row",
+    RowsNotRead "rows_not_read" "No task reads some rows",
     FewerTasksThanAsked "fewer_tasks_than_asked" "Fewer tasks than asked for",
     NoInput "no_input" "There is no input",
 

@@ -10,7 +10,7 @@ pub(crate) use self::parse::{MEMORY_PER_SPEC_BYTE, SpecParser, is_small, parse};
 use crate::advice::{self, Tuned};
 use crate::content::{self, Inspected};
 use crate::context::{JobContext, Phase, blocking, compute};
-use crate::model::{Plan, Result};
+use crate::model::{Plan, Result, RowRule, Rows};
 use crate::planner::{self, Planned};
 use crate::source::{Listed, Storage};
 use crate::spec::{Job, Spec, SpecInput};
@@ -73,7 +73,7 @@ async fn split(
     let (job, mut plan) = compute(is_quick, context, move |context| {
         let cut =
             planner.plan(planner::Input { line_groups: &line_groups, ..planner::Input::new(&listed, context) })?;
-        let plan = assemble(&job, listed, cut);
+        let plan = assemble(&job, listed, cut, planner.row_rule());
         Ok((job, plan))
     })
     .await?;
@@ -99,17 +99,22 @@ pub(crate) async fn gather(spec: Spec, storage: &Storage, context: &Arc<JobConte
         SpecInput::Stored(inputs) => storage.list(&inputs, &job.list_rules()?, context).await?,
     };
     context.set_files(listed.files.len() as u64);
+    if job.rows {
+        let rule = job.planner()?.row_rule();
+        listed.row_groups = Some(content::row_groups(&listed.files, rule, job.file_format, storage, context).await?);
+    }
     compute(is_quick, context, move |_| job.mark_whole(&mut listed.files).map(|()| (job, listed))).await
 }
 
-fn assemble(job: &Job, listed: Listed, planned: Planned) -> Plan {
-    let Listed { files, mut skipped, mut warnings } = listed;
+fn assemble(job: &Job, listed: Listed, planned: Planned, rule: RowRule) -> Plan {
+    let Listed { files, mut skipped, mut warnings, row_groups } = listed;
     skipped.merge(planned.skipped);
     warnings.extend(planned.warnings.into_iter().chain(job.value_warnings()));
     Plan {
         name: job.name.clone(),
         planner: job.kind(),
         files,
+        rows: row_groups.map(|groups| Rows::new(groups, rule, &planned.splits)),
         splits: planned.splits,
         warnings,
         decisions: planned.decisions,

@@ -6,7 +6,9 @@ use super::knobs::Tuning;
 use crate::conf::{Conf, Key, keys};
 use crate::content::Balancer;
 use crate::context::JobContext;
-use crate::model::{Decision, File, FileFormat, FileSet, Result, Skipped, SplitClass, Splits, Warning, human_size};
+use crate::model::{
+    Decision, File, FileFormat, FileSet, Result, RowGroups, RowRule, Skipped, SplitClass, Splits, Warning, human_size,
+};
 use crate::source::{Engine, Listed, Subdirectories};
 
 /// What is known of a planner before there is a job.
@@ -109,12 +111,20 @@ pub(crate) struct Input<'a> {
     pub(crate) line_groups: &'a [Vec<u64>],
     /// For tuning: the number of lines in each file, if the planner counts lines.
     pub(crate) line_counts: &'a [u64],
+    /// For tuning with `rows`.
+    pub(crate) row_groups: Option<&'a RowGroups>,
     pub(crate) context: &'a JobContext,
 }
 
 impl<'a> Input<'a> {
     pub(crate) fn new(listed: &'a Listed, context: &'a JobContext) -> Self {
-        Self { files: &listed.files, line_groups: &[], line_counts: &[], context }
+        Self {
+            files: &listed.files,
+            line_groups: &[],
+            line_counts: &[],
+            row_groups: listed.row_groups.as_ref(),
+            context,
+        }
     }
 }
 
@@ -161,6 +171,11 @@ pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
     /// Set if it promises an aim, which aligning must then keep.
     fn balancer(&self) -> Option<Arc<dyn Balancer>> {
         None
+    }
+
+    /// How its engine's reader decides which task reads a row group.
+    fn row_rule(&self) -> RowRule {
+        RowRule::Midpoint
     }
 
     /// Set if the files' lines must be counted before planning.

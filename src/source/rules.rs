@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::location::StoreKind;
 use super::prune::{Prune, Verdict};
-use crate::model::{FileSet, Layout, MIB, Skipped, Warning};
+use crate::model::{FileSet, Layout, MIB, RowGroups, Skipped, Warning};
 
 /// The files of a job. Each has a block size above 0.
 #[derive(Debug, Default)]
@@ -12,6 +12,8 @@ pub(crate) struct Listed {
     pub(crate) files: FileSet,
     pub(crate) skipped: Skipped,
     pub(crate) warnings: Vec<Warning>,
+    /// Present once the files' footers have been read.
+    pub(crate) row_groups: Option<RowGroups>,
 }
 
 #[derive(Clone, Debug)]

@@ -19,6 +19,7 @@ pub(crate) struct Job {
     pub(crate) block_size: Option<u64>,
     pub(crate) output: Option<Location>,
     pub(crate) records: Option<Records>,
+    pub(crate) rows: bool,
     pub(crate) tasks: Option<u64>,
     /// Whether the files come from a store, which then has its own block size.
     pub(crate) lists_storage: bool,

@@ -8,6 +8,7 @@ mod json;
 mod records;
 mod redact;
 mod request;
+mod rows;
 mod scan;
 mod suggest;
 mod values;
@@ -80,6 +81,7 @@ impl Spec {
             conf: entries,
             output,
             records,
+            rows,
             tasks,
         } = request;
         if name.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
@@ -110,10 +112,12 @@ impl Spec {
             output: output.map(locate).transpose()?,
             records: records.map(RecordsSpec::validate).transpose()?,
             tasks,
+            rows: rows.unwrap_or(false),
             lists_storage: files.is_none() && listing.is_none(),
             conf,
         };
         job.check()?;
+        rows::check(&job)?;
         let input = SpecInput::resolve(&job, files.map(|files| files.0), inputs, listing, limits)?;
         Ok(Self { job, input })
     }
@@ -166,6 +170,7 @@ impl SpecInput {
         };
         let (field, need) = match job.planner()?.lines_per_split() {
             _ if job.records.is_some() => ("records", "cannot be aligned: finding records"),
+            _ if job.rows => ("rows", "have no footers: counting rows"),
             Some(_) => ("planner", "cannot be planned by nline: counting lines"),
             None => return Ok(Self::Described(Box::new(listed))),
         };

@@ -45,6 +45,8 @@ pub(crate) struct JobSpec<'a> {
     /// An output directory. The job fails if it exists.
     pub(super) output: Option<String>,
     pub(super) records: Option<RecordsSpec>,
+    /// Reads the footers of Parquet and ORC files, and gives each split and range the rows that the engine reads there.
+    pub(super) rows: Option<bool>,
     /// The number of tasks wanted, for the `balanced` planner and for tuning.
     #[schema(minimum = 1)]
     pub(super) tasks: Option<u64>,

@@ -14,7 +14,7 @@ const SIZE_ROWS: usize = 10;
 const HOST_ROWS: usize = 12;
 
 /// Each row is a label, an amount, and the amount in words.
-fn bars(rows: &[(String, u64, String)]) -> Markup {
+pub(super) fn bars(rows: &[(String, u64, String)]) -> Markup {
     let most = rows.iter().map(|(_, amount, _)| *amount).max().unwrap_or(0);
     html! {
         div.chart {

@@ -5,6 +5,7 @@
 use maud::{Markup, html};
 
 use super::pick::{self, MAX_PIECES, Picked, Piece, has_slop, spans_blocks};
+use super::rows::group_boxes;
 use super::text::{counted, grouped, shown};
 use crate::advice::locality::is_located;
 use crate::advice::words::percent;
@@ -22,14 +23,16 @@ enum Look {
     Slop,
     Spanning,
     Whole,
+    Empty,
 }
 
 impl Look {
-    const ALL: [Self; 4] = [Self::Plain, Self::Slop, Self::Spanning, Self::Whole];
+    const ALL: [Self; 5] = [Self::Plain, Self::Slop, Self::Spanning, Self::Whole, Self::Empty];
 
     fn of(plan: &Plan, picked: &Picked, piece: &Piece) -> Self {
         let range = Range { file: picked.file, start: piece.start, length: piece.length };
         match plan.files.get(picked.file).whole {
+            _ if plan.rows.as_ref().is_some_and(|rows| rows.groups.rows_of_range(range) == 0) => Self::Empty,
             Some(_) => Self::Whole,
             None if has_slop(plan, range) => Self::Slop,
             None if spans_blocks(plan, range) => Self::Spanning,
@@ -43,6 +46,7 @@ impl Look {
             Self::Plain => ("plain", "Split", "what one task reads"),
             Self::Slop => ("slop", "Split with slop", "a last split may be up to 10% longer, which saves a tiny task"),
             Self::Spanning => ("spanning", "Split across blocks", "part of it may be on another host"),
+            Self::Empty => ("empty", "No rows", "no row group is read here"),
             Self::Whole => ("whole", "Whole file", "it cannot be cut, so one task reads all of it"),
         }
     }
@@ -71,6 +75,7 @@ pub(super) fn section(plan: &Plan) -> Markup {
             ul.legend {
                 (key(("block", "Block", "how the storage divides the file")))
                 @for look in Look::ALL.into_iter().filter(is_drawn) { (key(look.words())) }
+                @if plan.rows.is_some() { (key(("row-group", "Row group", "one task reads all of it"))) }
             }
             @for file in &picked { (figure(plan, file, scale)) }
         }
@@ -145,10 +150,13 @@ fn figure(plan: &Plan, picked: &Picked, scale: Option<u64>) -> Markup {
             }
             @if file.length > 0 {
                 div.rows {
-                    span { "blocks" br; "splits" }
-                    svg height="46" role="img" aria-label=(facts) {
+                    span { "blocks" br; "splits" @if plan.rows.is_some() { br; "groups" } }
+                    svg height=(if plan.rows.is_some() { 70 } else { 46 }) role="img" aria-label=(facts) {
                         @for block in blocks(plan, file, count.saturating_sub(MAX_PIECES)) { (draw_block(block)) }
                         @for piece in &picked.last_pieces { (draw_piece(piece)) }
+                        @for group in group_boxes(plan, picked.file, bar.from) {
+                            (bar.cell(group.bytes, "row-group", 48, &group.labels, &group.tip))
+                        }
                     }
                 }
             }

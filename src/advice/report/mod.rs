@@ -5,6 +5,7 @@ mod charts;
 mod files;
 mod frame;
 mod pick;
+mod rows;
 mod text;
 
 use maud::{Markup, html};
@@ -24,6 +25,7 @@ pub(crate) fn report(plan: &Plan) -> String {
         (warnings(&explanation))
         (files::section(plan))
         (reasons(&explanation))
+        (rows::chart(plan, explanation.rows.as_ref()))
         (charts::sizes(plan, explanation.sizes))
         (charts::hosts(plan, explanation.locality))
         (settings(&explanation.settings))
@@ -37,6 +39,8 @@ fn figures(Explanation { summary, sizes, locality, .. }: &Explanation) -> Markup
         ("files", grouped(summary.files)),
         ("input", human_size(summary.bytes)),
     ];
+    figures.extend(summary.rows.map(|rows| ("rows", grouped(rows))));
+    figures.extend(summary.empty_splits.map(|empty| ("empty tasks", grouped(empty))));
     if let Some(sizes) = sizes {
         figures.extend([("median task", human_size(sizes.p50)), ("longest task", human_size(sizes.max))]);
     }
@@ -65,6 +69,7 @@ fn warnings(Explanation { warnings, summary, .. }: &Explanation) -> Markup {
         }
         p.note {
             "Checked: the settings given, and the files' names, sizes and blocks, for skew, many small files and files that cannot be cut"
+            @if summary.rows.is_some() { "; the footers, for tasks that read no row" }
             @if summary.aligned { "; and the bytes that were read to find records" } ". "
             "Not checked: " @if summary.aligned { "any other bytes" } @else { "the records inside the files" }
             ", settings that only the cluster has, and how long a task takes to run."

@@ -6,6 +6,7 @@
 mod search;
 #[cfg(test)]
 mod tests;
+mod working;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use self::search::{Ceiling, Search, apply};
+use self::working::WorkingSearch;
 use super::shortfall::Finest;
 use crate::model::{DecidedBy, Error, Plan, PlannerKind, Result, Warning, counted};
 use crate::planner::{Input, Tuning, Values};
@@ -24,8 +26,12 @@ pub(crate) struct Tuned {
     pub(crate) planner: PlannerKind,
     /// The number of tasks that was asked for.
     pub(crate) tasks: u64,
-    /// The number that planning with `conf` gives.
+    /// The number that planning with `conf` gives. With `rows`, only those that read a row count.
     pub(crate) splits: u64,
+    /// With `rows`: how many more tasks there are, which read no row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(crate) empty_splits: Option<u64>,
     /// Add these to the job's own `conf`. The engine takes the values as they are. It is empty for `balanced`, which needs only `tasks`.
     pub(crate) conf: BTreeMap<String, String>,
     /// The spec's fields that `conf` replaces. Remove them when you add it.
@@ -70,7 +76,10 @@ pub(crate) fn search(job: &mut Job, input: Input) -> Result<Proposal> {
         Tuning::Direct(values) => (values, None, Vec::new()),
         Tuning::Search(space) => {
             job.tasks = None;
-            let (values, count) = Search::new(job, input, &space, tasks, ceiling.splits).run()?;
+            let (values, count) = match input.row_groups {
+                Some(groups) => (WorkingSearch::new(job, input, groups, &space, tasks, ceiling.splits).run()?, None),
+                None => Search::new(job, input, &space, tasks, ceiling.splits).run()?,
+            };
             (values, count, vec!["tasks".into()])
         }
     };
@@ -85,20 +94,24 @@ impl Proposal {
     pub(crate) fn confirmed_by(self, plan: Plan) -> Tuned {
         let flag = self.planner.entry().conf_flag;
         let flags: Vec<_> = self.values.iter().map(|(key, value)| format!("{flag} {}={value}", key.name)).collect();
+        let empty_splits = plan.summary().empty_splits;
+        let splits = plan.splits.count() - empty_splits.unwrap_or(0);
         Tuned {
             planner: self.planner,
             tasks: self.tasks,
-            splits: plan.splits.count(),
+            splits,
+            empty_splits,
             conf: self.values.iter().map(|(key, value)| (key.name.into(), value.to_string())).collect(),
             flags: flags.join(" "),
-            reason: (plan.splits.count() != self.tasks).then(|| self.reason(&plan)),
+            reason: (splits != self.tasks)
+                .then(|| working::reason(&plan, self.tasks).unwrap_or_else(|| self.reason(&plan, splits))),
             replaces: self.replaces,
             warnings: plan.warnings,
         }
     }
 
-    fn reason(&self, plan: &Plan) -> String {
-        let (tasks, splits, planner, files) = (self.tasks, plan.splits.count(), self.planner, &plan.files);
+    fn reason(&self, plan: &Plan, splits: u64) -> String {
+        let (tasks, planner, files) = (self.tasks, self.planner, &plan.files);
         let finest = Finest::of(plan);
         let most = finest.tasks;
         if splits > tasks && planner.entry().shape.keeps_files_apart() && splits <= files.len() as u64 {

@@ -14,11 +14,11 @@ use crate::spec::Job;
 
 /// One unit of work is what counting one file's Hadoop splits takes. After this much, a count
 /// within 5% will do, and no more sizes are swept.
-const WORK_FOR_EXACT: u64 = 50_000_000;
+pub(super) const WORK_FOR_EXACT: u64 = 50_000_000;
 /// After this much, the best so far will do.
-const WORK_FOR_CLOSE: u64 = 400_000_000;
+pub(super) const WORK_FOR_CLOSE: u64 = 400_000_000;
 /// Each sweep's reach, as a factor either way, and its number of steps each way.
-const SWEEPS: [(f64, i32); 3] = [(1.03, 16), (1.3, 64), (4.0, 176)];
+pub(super) const SWEEPS: [(f64, i32); 3] = [(1.03, 16), (1.3, 64), (4.0, 176)];
 /// The most that one stride changes the size by, as a factor.
 const MAX_STRIDE: f64 = 8.0;
 /// The count of a size that makes more ranges than a plan may hold.

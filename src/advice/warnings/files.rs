@@ -133,7 +133,7 @@ fn cut_files(job: &Job, plan: &Plan, concerns: impl Fn(&File, &str) -> bool) -> 
 /// Parquet or ORC that is cut by bytes, where the sizes of the splits say little about their work.
 pub(super) fn row_groups_unknown(job: &Job, plan: &Plan) -> Option<Warning> {
     // A planner that cuts whatever the suffix goes by what is inside the file.
-    if plan.alignment.is_some() || job.planner().ok()?.splittable() == Splittable::Always {
+    if job.rows || plan.alignment.is_some() || job.planner().ok()?.splittable() == Splittable::Always {
         return None;
     }
     let tally = cut_files(job, plan, |_, path| FileFormat::of(job.file_format, path).is_columnar());

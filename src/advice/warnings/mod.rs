@@ -16,6 +16,7 @@ type Check = fn(&Job, &Plan) -> Option<Warning>;
 /// Those that fail or corrupt a job come first.
 const CHECKS: &[Check] = &[
     splits::metainfo_too_large,
+    |_, plan| super::rows::rows_not_read(plan),
     files::compressed_file_cut,
     files::duplicate_file,
     settings::ignored_delimiter,
@@ -23,6 +24,7 @@ const CHECKS: &[Check] = &[
     splits::fewer_tasks_than_asked,
     files::row_groups_unknown,
     files::many_small_files,
+    |_, plan| super::rows::empty_tasks(plan),
     splits::skewed_splits,
     splits::splits_span_blocks,
     splits::locations_truncated,

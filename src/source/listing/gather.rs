@@ -5,7 +5,7 @@ use futures::TryStreamExt;
 use super::select::{Chosen, Selection};
 use super::walk::Found;
 use crate::context::JobContext;
-use crate::model::{FileInfo, FileSet, Result, SkipReason, Tally, Warning, WarningCode};
+use crate::model::{FileInfo, Result, SkipReason, Tally, Warning, WarningCode};
 use crate::source::blocks::{corrupt_warning, push_located};
 use crate::source::location::child;
 use crate::source::rules::{ListRules, Listed, layout_of};
@@ -21,7 +21,7 @@ pub(crate) async fn gather(
     concurrency: usize,
 ) -> Result<Listed> {
     let Selection { files, skipped, warnings, .. } = Selection::of(inputs, rules, context)?;
-    let listed = Listed { files: FileSet::default(), skipped, warnings };
+    let listed = Listed { skipped, warnings, ..Listed::default() };
     let mut gatherer = Gatherer { inputs, rules, listed, path: String::new(), tallies: Tallies::default() };
     let has_locations = |file: &Chosen| rules.locations && inputs[file.input].origin.store.kind.is_hdfs();
 

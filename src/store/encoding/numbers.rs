@@ -1,6 +1,6 @@
 //! The numbers that stand for the model's enums. A new variant takes the next; none is ever reused.
 
-use crate::model::{SkipReason, SplitClass, WholeReason};
+use crate::model::{RowRule, SkipReason, SplitClass, WholeReason};
 
 pub(super) trait Numbered: Sized {
     fn number(self) -> u8;
@@ -35,6 +35,11 @@ numbers! {
         3 NotAFile,
         4 Empty,
         5 Filtered,
+    }
+    RowRule {
+        0 Midpoint,
+        1 FirstDataPage,
+        2 Aligned,
     }
     SplitClass {
         0 File,

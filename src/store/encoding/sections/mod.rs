@@ -5,6 +5,7 @@ pub(super) mod codecs;
 pub(super) mod decisions;
 pub(super) mod files;
 pub(super) mod job;
+pub(super) mod rows;
 pub(super) mod settings;
 pub(super) mod skipped;
 pub(super) mod splits;
@@ -28,4 +29,5 @@ pub(super) const SECTIONS: &[Section] = &[
     decisions::SECTION,
     settings::SECTION,
     skipped::SECTION,
+    rows::SECTION,
 ];

@@ -1,0 +1,154 @@
+//! Reads the footers of a job's files: the end of each, and then more of those that need it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+
+use super::decode::Ending;
+use crate::context::{JobContext, blocking};
+use crate::model::{Code, Error, FileFormat, FileId, FileSet, MIB, Result, RowGroup, RowGroups, RowRule, quoted};
+use crate::source::Storage;
+
+/// The first read of a file's end. Most footers are shorter.
+pub(in crate::content) const TAIL_BYTES: u64 = 64 << 10;
+const FILES_PER_BATCH: usize = 128;
+/// One batch is decoded while the next is read.
+const BATCHES_AT_ONCE: usize = 2;
+/// The most that is read at once of longer footers, unless one alone is more.
+const BYTES_PER_BATCH: u64 = 16 * MIB;
+
+/// What a read of a file's end gave.
+enum Footer {
+    Decoded(Vec<RowGroup>),
+    /// It has this many bytes, which is more than were read.
+    Longer(u64),
+}
+
+struct Tail {
+    path: String,
+    file_length: u64,
+    bytes: Bytes,
+}
+
+#[derive(Clone, Copy)]
+struct Footers<'a> {
+    files: &'a FileSet,
+    rule: RowRule,
+    stated: Option<FileFormat>,
+    storage: &'a Storage,
+    context: &'a Arc<JobContext>,
+}
+
+/// The row groups of each of `files`, placed by `rule`. If a format is `stated`, all must have it.
+pub(crate) async fn row_groups(
+    files: &FileSet,
+    rule: RowRule,
+    stated: Option<FileFormat>,
+    storage: &Storage,
+    context: &Arc<JobContext>,
+) -> Result<RowGroups> {
+    let reader = Footers { files, rule, stated, storage, context };
+    context.reserve((files.len() * size_of::<(Footer, (FileId, u64))>()) as u64)?;
+    let tails: Vec<_> = files.iter().map(|(id, file)| (id, file.length.min(TAIL_BYTES))).collect();
+    let mut footers = reader.read(&tails).await?;
+
+    let is_longer = |(id, footer): (FileId, &Footer)| match footer {
+        Footer::Longer(length) => Some((id, *length)),
+        Footer::Decoded(_) => None,
+    };
+    let longer: Vec<_> = (0..).zip(&footers).filter_map(is_longer).collect();
+    for (&(id, _), footer) in longer.iter().zip(reader.read(&longer).await?) {
+        footers[id as usize] = footer;
+    }
+
+    blocking(context, move |_| {
+        let mut groups = RowGroups::default();
+        for footer in footers {
+            let Footer::Decoded(of_file) = footer else {
+                let detail = "A footer grew between two reads. Plan the job again once nothing writes to its files.";
+                return Err(Error::new(Code::InputChanged, detail));
+            };
+            groups.push_file(of_file)?;
+        }
+        Ok(groups)
+    })
+    .await
+}
+
+impl<'a> Footers<'a> {
+    /// Decodes so many of the last bytes of each of these files.
+    async fn read(self, wanted: &'a [(FileId, u64)]) -> Result<Vec<Footer>> {
+        let batches = batches(wanted);
+        let bytes_in = |batch: &Range<usize>| wanted[batch.clone()].iter().map(|(_, bytes)| bytes).sum::<u64>();
+        let largest = batches.iter().map(bytes_in).max().unwrap_or(0);
+        self.context.reserve(largest * batches.len().min(BATCHES_AT_ONCE) as u64)?;
+        self.decoded(wanted, batches).try_concat().await
+    }
+
+    fn decoded(self, wanted: &'a [(FileId, u64)], batches: Vec<Range<usize>>) -> BoxStream<'a, Result<Vec<Footer>>> {
+        let Self { rule, stated, context, .. } = self;
+        let decode_batch = move |tails: Vec<Tail>| {
+            blocking(context, move |context| tails.iter().map(|tail| tail.decode(rule, stated, context)).collect())
+        };
+        let read = stream::iter(batches).then(move |batch| self.tails(&wanted[batch]).boxed());
+        read.map_ok(decode_batch).try_buffered(BATCHES_AT_ONCE).boxed()
+    }
+
+    async fn tails(self, wanted: &[(FileId, u64)]) -> Result<Vec<Tail>> {
+        let Self { files, storage, context, .. } = self;
+        let range_of = |&(id, bytes): &(FileId, u64)| {
+            let file = files.get(id);
+            context.read_bytes(bytes);
+            (files.path(file).into(), files.version(file).unwrap_or_default().into(), file.length - bytes..file.length)
+        };
+        let read = storage.read_many(wanted.iter().map(range_of).collect()).await?;
+        let tail = |(&(id, _), bytes): (&(FileId, u64), Bytes)| {
+            let file = files.get(id);
+            Tail { path: files.path(file).into(), file_length: file.length, bytes }
+        };
+        Ok(wanted.iter().zip(read).map(tail).collect())
+    }
+}
+
+/// Stretches of `wanted` that are few and small enough to hold at once.
+fn batches(wanted: &[(FileId, u64)]) -> Vec<Range<usize>> {
+    let (mut batches, mut held) = (Vec::<Range<usize>>::new(), 0);
+    for (position, &(_, bytes)) in wanted.iter().enumerate() {
+        held += bytes;
+        match batches.last_mut() {
+            Some(batch) if batch.len() < FILES_PER_BATCH && held <= BYTES_PER_BATCH => batch.end += 1,
+            _ => {
+                batches.push(position..position + 1);
+                held = bytes;
+            }
+        }
+    }
+    batches
+}
+
+impl Tail {
+    fn decode(&self, rule: RowRule, stated: Option<FileFormat>, context: &JobContext) -> Result<Footer> {
+        context.check()?;
+        if self.file_length == 0 {
+            return Ok(Footer::Decoded(Vec::new()));
+        }
+        let ending = Ending::of(&self.bytes, self.file_length).map_err(|fault| fault.in_file(&self.path))?;
+        let (format, name) = if ending.is_orc() { (FileFormat::Orc, "ORC") } else { (FileFormat::Parquet, "Parquet") };
+        if stated.is_some_and(|stated| stated != format) {
+            let detail = format!(
+                "{} is {name}, which is not the job's `file_format`, so its task would fail. Correct `file_format`, or leave the file out.",
+                quoted(&self.path)
+            );
+            return Err(Error::new(Code::WrongFormat, detail));
+        }
+        if ending.length > self.bytes.len() as u64 {
+            return Ok(Footer::Longer(ending.length));
+        }
+        let groups = ending.row_groups(&self.bytes, rule).map_err(|fault| fault.in_file(&self.path))?;
+        context.reserve(groups.len() as u64 * RowGroups::BYTES_PER_GROUP)?;
+        Ok(Footer::Decoded(groups))
+    }
+}

@@ -1,0 +1,17 @@
+//! The `rows` field.
+
+use super::job::Job;
+use crate::model::{Code, Error, FileFormat, Result};
+
+/// Refuses `rows` beside settings that say that the files have no row groups.
+pub(super) fn check(job: &Job) -> Result<()> {
+    let conflict = match job.file_format {
+        _ if !job.rows => return Ok(()),
+        Some(FileFormat::Text | FileFormat::Avro) => "`file_format` names another format",
+        _ if job.records.is_some() => "`records` names another format",
+        _ if job.planner()?.lines_per_split().is_some() => "this planner counts lines of text",
+        _ => return Ok(()),
+    };
+    let detail = format!("`rows` reads the footers of Parquet and ORC files, but {conflict}. Remove one of the two.");
+    Err(Error::new(Code::ConflictingSettings, detail).at("rows"))
+}
