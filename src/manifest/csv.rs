@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::pieces::Pieces;
-use super::{CHUNK_BYTES, Writer};
+use super::writer::{CHUNK_BYTES, Writer};
 use crate::model::{Codec, NameId, Plan, RowRule, Rows, Run};
 
 const COLUMNS: &str = "index,path,start,length,hosts,cached_hosts,version,header_length,compressed";

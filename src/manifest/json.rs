@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::pieces::Pieces;
-use super::{CHUNK_BYTES, Page, Writer};
+use super::writer::{CHUNK_BYTES, Chunks, Page, Writer, write};
 use crate::model::{NameId, Plan, Range, RowRule, Rows, Run, Split};
 
 pub(super) struct JsonWriter {
@@ -17,9 +17,9 @@ pub(super) struct JsonWriter {
 }
 
 /// One split as a JSON object.
-pub(crate) fn one_split(plan: std::sync::Arc<Plan>, index: u64) -> super::Chunks {
+pub(crate) fn one_split(plan: std::sync::Arc<Plan>, index: u64) -> Chunks {
     let page = Page { offset: index, limit: Some(1), ..Page::default() };
-    super::write(JsonWriter::new(false, None, false, Pieces::default()), plan, page)
+    write(JsonWriter::new(false, None, false, Pieces::default()), plan, page)
 }
 
 fn value(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {

@@ -4,155 +4,18 @@
 //! streams in constant memory, and a stalled reader holds no thread.
 
 mod csv;
+mod format;
 mod job_xml;
 mod json;
 mod pieces;
 mod schema;
 mod staging;
 mod standalone;
+mod writer;
 
-use std::hint::black_box;
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
+pub(crate) use self::format::{Format, chunks, parts};
 pub(crate) use self::json::one_split;
-use self::pieces::Pieces;
 pub(crate) use self::schema::{Manifest, SplitEntry};
 pub(crate) use self::staging::{StagingFile, metainfo_size};
 pub(crate) use self::standalone::standalone;
-use crate::model::{Order, Plan, Run};
-
-pub(crate) type Chunks = Box<dyn Iterator<Item = Vec<u8>> + Send>;
-
-/// A chunk ends at the first split or range past this size, so only a part's last chunk is shorter.
-pub(crate) const CHUNK_BYTES: usize = 256 << 10;
-
-/// Most parts are then one chunk.
-const SPLITS_PER_PART: u64 = 1024;
-const RUNS_AT_ONCE: u64 = 64;
-
-/// `json`: one object with the summary and warnings. `ndjson`: one split a line. `csv`: one range a row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-#[schema(as = ManifestFormat)]
-pub(crate) enum Format {
-    #[default]
-    Json,
-    Ndjson,
-    Csv,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Page {
-    pub(crate) order: Order,
-    pub(crate) offset: u64,
-    pub(crate) limit: Option<u64>,
-}
-
-impl Page {
-    fn end(self, plan: &Plan) -> u64 {
-        self.limit.map_or(u64::MAX, |limit| self.offset.saturating_add(limit)).min(plan.splits.count())
-    }
-
-    /// Where the next page starts, if there is one.
-    pub(crate) fn next_offset(self, plan: &Plan) -> Option<u64> {
-        Some(self.end(plan)).filter(|&end| end < plan.splits.count())
-    }
-}
-
-pub(crate) fn chunks(plan: Arc<Plan>, format: Format, page: Page) -> Chunks {
-    Box::new(parts(plan, format, page).flatten())
-}
-
-/// A manifest in one or more parts, which can be made side by side.
-pub(crate) fn parts(plan: Arc<Plan>, format: Format, page: Page) -> impl Iterator<Item = Chunks> + Send {
-    let count = page.end(&plan).saturating_sub(page.offset);
-    let last = count.saturating_sub(1) / SPLITS_PER_PART;
-    (0..=last).map(move |nth| {
-        let skipped = nth * SPLITS_PER_PART;
-        let splits = Page { offset: page.offset + skipped, limit: Some(SPLITS_PER_PART.min(count - skipped)), ..page };
-        let part = Part { splits, is_first: nth == 0, is_last: nth == last };
-        part_chunks(plan.clone(), format, page, part, Pieces::default())
-    })
-}
-
-fn part_chunks(plan: Arc<Plan>, format: Format, page: Page, part: Part, pieces: Pieces) -> Chunks {
-    if format == Format::Csv {
-        return write_part(csv::CsvWriter::new(pieces), plan, part);
-    }
-    let writer = json::JsonWriter::new(format == Format::Json, page.next_offset(&plan), !part.is_first, pieces);
-    write_part(writer, plan, part)
-}
-
-#[derive(Clone, Copy)]
-struct Part {
-    splits: Page,
-    is_first: bool,
-    is_last: bool,
-}
-
-trait Writer: Send + 'static {
-    fn head(&mut self, _plan: &Plan, _out: &mut Vec<u8>) {}
-
-    /// Writes the first `count` splits of `run`, or fewer if `out` fills up, and returns how many
-    /// it completed. A writer that stops inside a split remembers where.
-    fn splits(&mut self, plan: &Plan, run: &Run, count: u64, out: &mut Vec<u8>) -> u64;
-
-    fn tail(&mut self, _plan: &Plan, _out: &mut Vec<u8>) {}
-}
-
-fn write(writer: impl Writer, plan: Arc<Plan>, page: Page) -> Chunks {
-    write_part(writer, plan, Part { splits: page, is_first: true, is_last: true })
-}
-
-fn write_part(mut writer: impl Writer, plan: Arc<Plan>, Part { splits: page, is_first, is_last }: Part) -> Chunks {
-    let end = page.end(&plan);
-    let (mut position, mut started, mut finished) = (page.offset, !is_first, false);
-    Box::new(std::iter::from_fn(move || {
-        if finished {
-            return None;
-        }
-        let expected = end.saturating_sub(position).saturating_mul(256).saturating_add(512);
-        let mut out = Vec::with_capacity(expected.min(CHUNK_BYTES as u64 + 4096) as usize);
-        if !std::mem::replace(&mut started, true) {
-            writer.head(&plan, &mut out);
-        }
-        let mut runs = plan.splits.runs(page.order, position);
-        let mut batch = Vec::new();
-        while position < end {
-            batch.clear();
-            batch.extend(runs.by_ref().take((end - position).min(RUNS_AT_ONCE) as usize));
-            prefetch(&plan, &batch);
-            for run in &batch {
-                position += writer.splits(&plan, run, run.count.min(end - position), &mut out);
-                if position == end {
-                    break;
-                }
-                if out.len() >= CHUNK_BYTES {
-                    return Some(out);
-                }
-            }
-        }
-        if is_last {
-            writer.tail(&plan, &mut out);
-        }
-        finished = true;
-        Some(out)
-    }))
-}
-
-/// Task order jumps all over a large plan, and going from a run to its path is a chain of cache
-/// misses. Taking one link at a time for many runs lets the processor wait for them all at once.
-fn prefetch(plan: &Plan, runs: &[Run]) {
-    let mut ids = Vec::with_capacity(runs.len());
-    for run in runs {
-        ids.extend(run.split(0).ranges().take(16).map(|range| range.file));
-    }
-    let files = || ids.iter().map(|&id| plan.files.get(id));
-    black_box(runs.iter().filter_map(|run| run.hosts.first()).map(|host| host.index()).sum::<usize>());
-    black_box(files().fold(0, |seen, file| seen ^ file.length ^ u64::from(file.whole.is_some())));
-    // Slicing a path reads the bytes at both of its ends.
-    black_box(files().fold(0, |seen, file| seen ^ plan.files.path(file).len()));
-}
+pub(crate) use self::writer::{CHUNK_BYTES, Chunks, Page};

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{CHUNK_BYTES, Chunks, Page, Writer, job_xml, write};
+use super::job_xml;
+use super::writer::{CHUNK_BYTES, Chunks, Page, Writer, write};
 use crate::model::{Code, Error, NameId, Plan, Range, Result, Run, SplitClass, Staging};
 
 const SPLIT_HEADER: &[u8] = b"SPL\0\0\0\x01";

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::format::{Format, SPLITS_PER_PART, part_chunks};
 use super::pieces::Pieces;
-use super::{Format, Page, Part, SPLITS_PER_PART, part_chunks};
+use super::writer::{Page, Part};
 use crate::model::{Error, Extent, Plan, Run};
 use crate::source::ByteStream;
 

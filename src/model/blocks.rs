@@ -1,6 +1,6 @@
 //! Where a file's bytes lie, as `FileSystem.getFileBlockLocations` reports it.
 
-use super::{File, NameId, Span};
+use super::{NameId, Span};
 
 /// How a file is divided into blocks. Only `Listed` costs memory for each block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -89,21 +89,23 @@ impl<'a> Block<'a> {
 /// The blocks of one file. They tile it, and an empty file has at most one.
 #[derive(Clone, Copy)]
 pub(crate) struct Blocks<'a> {
-    pub(super) file: &'a File,
+    pub(super) length: u64,
+    pub(super) block_size: u64,
+    pub(super) layout: Layout,
     pub(super) table: &'a BlockTable,
 }
 
 impl<'a> Blocks<'a> {
     pub(crate) fn count(self) -> u64 {
-        match self.file.layout {
-            Layout::Regular | Layout::RegularLocal => self.file.length.div_ceil(self.file.block_size),
-            Layout::Local => u64::from(self.file.length > 0),
+        match self.layout {
+            Layout::Regular | Layout::RegularLocal => self.length.div_ceil(self.block_size),
+            Layout::Local => u64::from(self.length > 0),
             Layout::Listed(span) => span.len() as u64,
         }
     }
 
     pub(crate) fn get(self, index: u64) -> Block<'a> {
-        let File { length, block_size, layout, .. } = *self.file;
+        let Self { length, block_size, layout, .. } = self;
         match layout {
             Layout::Local => self.whole_file(),
             Layout::Regular | Layout::RegularLocal => {
@@ -128,8 +130,8 @@ impl<'a> Blocks<'a> {
 
     /// The index of the block that holds the byte at `offset`.
     pub(crate) fn index_at(self, offset: u64) -> u64 {
-        match self.file.layout {
-            Layout::Regular | Layout::RegularLocal => offset / self.file.block_size,
+        match self.layout {
+            Layout::Regular | Layout::RegularLocal => offset / self.block_size,
             Layout::Local => 0,
             Layout::Listed(span) => {
                 let after = span.of(&self.table.blocks).partition_point(|block| block.offset <= offset);
@@ -141,7 +143,7 @@ impl<'a> Blocks<'a> {
     /// The longest stretch around `offset` that is known to lie on one list of hosts: a listed
     /// block, or else the whole file. Asking for hosts this way never walks regular blocks.
     pub(crate) fn stretch_at(self, offset: u64) -> Block<'a> {
-        match self.file.layout {
+        match self.layout {
             Layout::Listed(_) => self.get(self.index_at(offset)),
             _ => self.whole_file(),
         }
@@ -154,7 +156,7 @@ impl<'a> Blocks<'a> {
     }
 
     fn whole_file(self) -> Block<'a> {
-        let replicas = if self.file.layout == Layout::Regular { &[] } else { ON_LOCALHOST };
-        Block { offset: 0, length: self.file.length, replicas, cached: &[] }
+        let replicas = if self.layout == Layout::Regular { &[] } else { ON_LOCALHOST };
+        Block { offset: 0, length: self.length, replicas, cached: &[] }
     }
 }

@@ -229,8 +229,8 @@ impl FileSet {
         (file.version.len() > 0).then(|| &self.text[file.version.range()])
     }
 
-    pub(crate) fn blocks<'a>(&'a self, file: &'a File) -> Blocks<'a> {
-        Blocks { file, table: &self.table }
+    pub(crate) fn blocks(&self, file: &File) -> Blocks<'_> {
+        Blocks { length: file.length, block_size: file.block_size, layout: file.layout, table: &self.table }
     }
 
     pub(crate) fn names(&self) -> &Names {
