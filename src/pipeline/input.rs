@@ -1,0 +1,105 @@
+//! From a spec's input and filter to the job's files.
+
+use std::sync::Arc;
+
+use crate::conf::Key;
+use crate::context::{JobContext, blocking};
+use crate::model::{
+    Code, Deletes, Error, PlannerKind, Result, SettingOrigin, Table, TableFormat, Tally, Warning, WarningCode, counted,
+    quoted,
+};
+use crate::source::{ListRules, Listed, Pruner, Storage};
+use crate::spec::{Job, SpecInput};
+
+/// A table can also change `job`: it picks the default planner, and has settings of its own.
+pub(super) async fn list(
+    job: &mut Job,
+    input: SpecInput,
+    storage: &Storage,
+    context: &Arc<JobContext>,
+) -> Result<Listed> {
+    let pruner = pruner(job, context).await?;
+    let (mut listed, pruner) = match (input, pruner) {
+        (SpecInput::Described(listed), None) => return Ok(*listed),
+        (SpecInput::Stored(inputs), None) => return storage.list(&inputs, &job.list_rules()?, context).await,
+        (SpecInput::Described(mut listed), Some(pruner)) => {
+            blocking(context, move |context| pruner.apply(&mut listed, context).map(|()| (*listed, Arc::new(pruner))))
+                .await?
+        }
+        (SpecInput::Stored(inputs), Some(pruner)) => {
+            let pruner = Arc::new(pruner.below(&inputs));
+            let rules = ListRules { prune: Some(pruner.clone()), ..job.list_rules()? };
+            (storage.list(&inputs, &rules, context).await?, pruner)
+        }
+        (SpecInput::Table { table, picks_planner }, pruner) => {
+            let pruner = Arc::new(pruner.unwrap_or_default());
+            let mut listed = table.read(storage, &pruner, context).await?;
+            adopt_table(job, &mut listed, picks_planner)?;
+            (listed, pruner)
+        }
+    };
+    blocking(context, move |_| {
+        pruner.finish(&mut listed);
+        Ok(listed)
+    })
+    .await
+}
+
+async fn pruner(job: &mut Job, context: &Arc<JobContext>) -> Result<Option<Pruner>> {
+    let Some(filter) = job.filter.as_deref().cloned() else { return Ok(None) };
+    let earlier = job.earlier.take();
+    if filter.since_job.is_some() && earlier.is_none() {
+        let detail =
+            "`since_job` names a job, and only a server keeps jobs. Use `splitplan submit`, or --modified-after.";
+        return Err(Error::invalid("filter.since_job", detail));
+    }
+    blocking(context, move |context| Pruner::new(filter, earlier.as_deref(), context)).await.map(Some)
+}
+
+fn adopt_table(job: &mut Job, listed: &mut Listed, picks_planner: bool) -> Result<()> {
+    let Some(table) = &listed.table else { return Ok(()) };
+    let own_planner = if table.format == TableFormat::Delta { PlannerKind::Spark } else { PlannerKind::Iceberg };
+    if picks_planner {
+        job.format.planner = own_planner;
+    }
+    let keys: Vec<&Key> = job.kind().keys().collect();
+    for (name, value) in &table.properties {
+        if keys.iter().any(|key| key.name == name && !job.conf.is_set(key)) {
+            job.conf.set(name, value, SettingOrigin::Table);
+        }
+    }
+    let warning = check_deletes(job, listed, table, own_planner)?;
+    listed.warnings.extend(warning);
+    Ok(())
+}
+
+/// Only the table's own reader leaves deleted rows out.
+fn check_deletes(job: &Job, listed: &Listed, table: &Table, own_planner: PlannerKind) -> Result<Option<Warning>> {
+    let (mut files, mut all) = (Tally::default(), Deletes::default());
+    for ((_, file), facts) in listed.files.iter().zip(&table.files).filter(|(_, facts)| facts.deletes.files > 0) {
+        files.add(listed.files.path(file));
+        all = all.and(facts.deletes);
+    }
+    let Some(example) = files.examples.first() else { return Ok(None) };
+    let fix = match table.format {
+        TableFormat::Delta => "To apply the deletes, run REORG TABLE ... APPLY (PURGE)",
+        TableFormat::Iceberg { .. } => "To apply the deletes, run rewrite_data_files",
+    };
+    if job.records.is_some() {
+        let detail = format!(
+            "The table has deletion vectors or delete files for {}, such as {}, so a worker would read deleted rows. {fix}, or plan without `records`.",
+            counted(files.count, "data file"),
+            quoted(example)
+        );
+        return Err(Error::new(Code::TableHasDeletes, detail).at("records"));
+    }
+    let rows = all.rows.map_or("an unknown number of deleted rows".into(), |rows| counted(rows, "deleted row"));
+    let found = match (false, job.kind() == own_planner) {
+        (true, _) => format!("The row counts include {rows}, in files with deletion vectors or delete files"),
+        (false, false) => {
+            format!("A worker that reads these ranges gets {rows}, in files with deletion vectors or delete files")
+        }
+        (false, true) => return Ok(None),
+    };
+    Ok(Warning::about(WarningCode::DeletedRows, &files, &found, fix))
+}

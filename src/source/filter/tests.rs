@@ -1,0 +1,110 @@
+use super::condition::{Cell, Condition, Matches};
+use super::folders::{infer, widest};
+use super::value::Type;
+
+/// What `text` says of a partition where `n` is 3, `s` is `a'b`, `day` is 2024-03-01 and `none` is null.
+fn matches(text: &str) -> Result<Matches, String> {
+    let condition = Condition::parse(text).map_err(|error| error.detail)?;
+    let cell = |column: &String| match column.as_str() {
+        "n" => Cell::Is(Type::Int.read("3").unwrap()),
+        "s" => Cell::Is(Type::String.read("a'b").unwrap()),
+        "day" | "date" => Cell::Is(Type::Date.read("2024-03-01").unwrap()),
+        "none" => Cell::Null,
+        _ => Cell::Unknown,
+    };
+    condition.matches(&condition.columns().iter().map(cell).collect::<Vec<_>>(), 0).map_err(|error| error.detail)
+}
+
+const TRUE: [&str; 14] = [
+    "n = 3 and n == 3.0 AND n <> -3 AND 4 > n AND n >= 3L AND n < 3.5e0 AND n = '03'",
+    "n = 1 AND n = 2 OR n = 3",
+    "NOT n = 1 AND NOT NOT (n = 3)",
+    "n BETWEEN 3 AND 4 AND n NOT BETWEEN 4 AND 9",
+    "n IN (1, NULL, 3) AND n NOT IN (1, 2)",
+    r#"s = 'a''b' AND s = "a'b" AND `s` = 'a\'b' AND s = '\u0061\'b' AND s > 'B'"#,
+    "day = '2024-3-1' AND day = '2024-03-01 10:00:00' AND day > DATE '2024-02-29' AND date = '2024-03'",
+    "day < TIMESTAMP '2024-03-01 00:00:00.000001' AND day = timestamp '2024-02-29T19:00-05:00'",
+    "none IS NULL AND n IS NOT NULL",
+    "none <=> NULL AND NOT none <=> 1 AND n <=> 3",
+    "none = 1 OR n = 3",
+    "1 = 1 AND true AND NOT FALSE",
+    "x = 1 OR n = 3",
+    "9007199254740993 > 9007199254740992.9",
+];
+
+#[test]
+fn conditions_follow_sql() {
+    for text in TRUE {
+        assert_eq!(matches(text), Ok(Matches::All), "{text}");
+        assert_eq!(matches(&format!("NOT ({text})")), Ok(Matches::None), "{text}");
+    }
+    for null in ["none = 1", "none != 1", "n = NULL", "n IN (1, NULL)", "none BETWEEN 1 AND 2", "none = x"] {
+        assert_eq!(matches(null), Ok(Matches::None), "{null}");
+        assert_eq!(matches(&format!("NOT ({null})")), Ok(Matches::None), "{null}");
+    }
+    for open in ["x = 1", "n = 3 AND x.y IS NULL", "n = 4 OR x", "n = x"] {
+        assert_eq!(matches(open), Ok(Matches::Undecided), "{open}");
+        assert_eq!(matches(&format!("NOT ({open})")), Ok(Matches::Undecided), "{open}");
+    }
+}
+
+#[test]
+fn a_bad_condition_is_refused_with_its_position() {
+    let nested = "(".repeat(10_000);
+    let cases = [
+        ("", 1, "a column or a value"),
+        ("n = ", 5, "the condition ends"),
+        ("é = 'é' AND AND", 13, "`AND`"),
+        ("s = 'a", 5, "never closed"),
+        ("(n = 1", 7, "`)`"),
+        ("n = 1 n", 7, "AND, OR or the end"),
+        ("n IN ()", 7, "a column or a value"),
+        ("s LIKE 'a%'", 3, "BETWEEN"),
+        ("year(day) = 1", 5, "Functions"),
+        ("day = 2024-03-01", 11, "in quotes"),
+        ("day = DATE '2024-02-30'", 7, "not a date"),
+        ("s = ‘a’", 5, "straight"),
+        ("n = 3 AND day = 1", 11, "cannot be compared"),
+        ("n = 'three'", 1, "not a whole number"),
+        (&nested, 102, "deeper"),
+    ];
+    for (text, position, words) in cases {
+        let detail = matches(text).unwrap_err();
+        assert!(detail.contains(&format!("position {position}:")) && detail.contains(words), "{detail}");
+    }
+}
+
+#[test]
+fn folder_values_are_typed_as_spark_types_them() {
+    let cases: [(&[&str], _); 10] = [
+        (&["03", "-1"], Type::Int),
+        (&["1", "3000000000"], Type::Long),
+        (&["1", "99999999999999999999"], Type::Decimal),
+        (&["1", "1.5", "NaN"], Type::Double),
+        (&["3000000000", "1.5"], Type::String),
+        (&["2024-03-01", "2024-03-01 09:30:00"], Type::Timestamp),
+        (&["2024-03-01", "1"], Type::String),
+        (&["2024-3-1"], Type::String),
+        (&["true"], Type::String),
+        (&["inf"], Type::String),
+    ];
+    for (values, expected) in cases {
+        assert_eq!(values.iter().map(|value| infer(value)).reduce(widest), Some(expected), "{values:?}");
+    }
+}
+
+#[test]
+fn a_damaged_condition_and_its_negation_never_both_hold() {
+    let mut random = fastrand::Rng::with_seed(12);
+    for _ in 0..5000 {
+        let mut chars: Vec<_> = TRUE[random.usize(..TRUE.len())].chars().collect();
+        let at = random.usize(..chars.len());
+        chars.splice(at..=at, random.choice("'\"`\\(),.-+=<eE09é ".chars()).filter(|_| random.bool()));
+        let text = String::from_iter(chars);
+        match matches(&text) {
+            Ok(Matches::All) => assert_ne!(matches(&format!("NOT ({text})")), Ok(Matches::All), "{text}"),
+            Ok(_) => {}
+            Err(detail) => assert!(detail.contains("position"), "{detail}"),
+        }
+    }
+}

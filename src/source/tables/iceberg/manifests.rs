@@ -1,0 +1,174 @@
+//! Iceberg's manifest lists and manifests, which are Avro files.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{self, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_avro_fast::de::read::SliceRead;
+use serde_avro_fast::object_container_file_encoding::Reader;
+
+use crate::context::JobContext;
+use crate::model::Result;
+use crate::source::location::Location;
+use crate::source::tables::snapshot::damaged;
+
+/// The `status` of an entry whose file left the table.
+pub(super) const DELETED: i32 = 2;
+/// The `content` of a delete file that names rows by their values.
+pub(super) const EQUALITY_DELETES: i32 = 2;
+/// The column of a position delete file that holds the data file's path.
+const DELETE_FILE_PATH: i32 = 2_147_483_546;
+
+/// One row of a manifest list. What format 1 lacks is 0.
+#[derive(Clone, Default, Deserialize)]
+pub(super) struct Manifest {
+    pub(super) manifest_path: String,
+    pub(super) manifest_length: Option<i64>,
+    pub(super) partition_spec_id: Option<i64>,
+    /// 0 for data files, 1 for delete files.
+    pub(super) content: Option<i32>,
+    pub(super) sequence_number: Option<i64>,
+    pub(super) added_snapshot_id: Option<i64>,
+    pub(super) key_metadata: Option<IgnoredAny>,
+}
+
+/// One row of a manifest. `Bounds` is [`IgnoredAny`] for data files, whose statistics are not used.
+#[derive(Deserialize)]
+pub(super) struct Entry<Bounds> {
+    pub(super) status: i32,
+    pub(super) snapshot_id: Option<i64>,
+    pub(super) sequence_number: Option<i64>,
+    pub(super) data_file: ContentFile<Bounds>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ContentFile<Bounds> {
+    pub(super) content: Option<i32>,
+    pub(super) file_path: String,
+    pub(super) file_format: String,
+    pub(super) partition: Partition,
+    pub(super) record_count: u64,
+    pub(super) file_size_in_bytes: u64,
+    pub(super) split_offsets: Option<Vec<i64>>,
+    pub(super) content_size_in_bytes: Option<u64>,
+    referenced_data_file: Option<String>,
+    lower_bounds: Option<Bounds>,
+    upper_bounds: Option<Bounds>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Bound {
+    key: i32,
+    value: Scalar,
+}
+
+impl ContentFile<Vec<Bound>> {
+    /// The one data file that a position delete file is about, if it is about only one.
+    pub(super) fn referenced_file(&self) -> Option<String> {
+        fn path(bounds: Option<&Vec<Bound>>) -> Option<&Scalar> {
+            bounds?.iter().find(|bound| bound.key == DELETE_FILE_PATH).map(|bound| &bound.value)
+        }
+        self.referenced_data_file.clone().or_else(|| {
+            match (path(self.lower_bounds.as_ref())?, path(self.upper_bounds.as_ref())?) {
+                (Scalar::Bytes(lower), Scalar::Bytes(upper)) if lower == upper => String::from_utf8(lower.clone()).ok(),
+                _ => None,
+            }
+        })
+    }
+}
+
+/// A file's partition values, in the order of its spec's fields.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Partition(pub(super) Vec<Scalar>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Scalar {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    /// The bits of an `f64`.
+    Float(u64),
+    /// A string, or a decimal's digits.
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl<'de> Deserialize<'de> for Partition {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields;
+        impl<'de> Visitor<'de> for Fields {
+            type Value = Partition;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a record of partition values")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Partition, A::Error> {
+                let values = std::iter::from_fn(|| fields.next_entry::<IgnoredAny, Scalar>().transpose());
+                values.map(|field| field.map(|(_, value)| value)).collect::<Result<_, _>>().map(Partition)
+            }
+        }
+        deserializer.deserialize_any(Fields)
+    }
+}
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ScalarVisitor)
+    }
+}
+
+struct ScalarVisitor;
+
+impl Visitor<'_> for ScalarVisitor {
+    type Value = Scalar;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a primitive value")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Scalar, E> {
+        Ok(Scalar::Null)
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Scalar, E> {
+        Ok(Scalar::Boolean(value))
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Scalar, E> {
+        Ok(Scalar::Integer(value))
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Scalar, E> {
+        Ok(Scalar::Float(value.to_bits()))
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Scalar, E> {
+        Ok(Scalar::Text(value.into()))
+    }
+
+    fn visit_bytes<E: de::Error>(self, value: &[u8]) -> Result<Scalar, E> {
+        Ok(Scalar::Bytes(value.into()))
+    }
+}
+
+/// Hands each row of an Avro file to `take`, with the partition spec that the file's header names.
+pub(super) fn each_row<Row: DeserializeOwned>(
+    file: &Location,
+    bytes: &[u8],
+    context: &JobContext,
+    mut take: impl FnMut(Row, Option<i64>) -> Result<()>,
+) -> Result<()> {
+    let (mut reader, header) = Reader::new_and_metadata::<BTreeMap<String, Scalar>>(SliceRead::new(bytes))
+        .map_err(|fault| damaged(file, fault))?;
+    let spec_id = match header.get("partition-spec-id") {
+        Some(Scalar::Bytes(digits)) => String::from_utf8_lossy(digits).parse().ok(),
+        _ => None,
+    };
+    while let Some(row) = reader.deserialize_next().map_err(|fault| damaged(file, fault))? {
+        context.check()?;
+        take(row, spec_id)?;
+    }
+    Ok(())
+}

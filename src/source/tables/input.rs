@@ -1,0 +1,128 @@
+//! Finds out which format a table has, and turns its snapshot into the files of a job.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+
+use super::reader::{Reader, StoredFile};
+use super::snapshot::{LiveFile, Snapshot};
+use super::{delta, iceberg};
+use crate::context::{JobContext, blocking};
+use crate::model::{Code, Error, FileInfo, Result, Table, TableFormat, Warning, quoted};
+use crate::source::filter::Pruner;
+use crate::source::location::Location;
+use crate::source::rules::{BlockSizes, Listed, layout_of};
+use crate::source::storage::Storage;
+use crate::source::stores::backend::{Node, concurrently, not_found};
+
+/// A table to plan, and the settings that bear on reading it.
+#[derive(Clone, Debug)]
+pub(crate) struct TableInput {
+    pub(crate) location: Location,
+    /// The path as it was written.
+    pub(crate) text: String,
+    /// A Delta version or an Iceberg snapshot id.
+    pub(crate) version: Option<i64>,
+    pub(crate) block_sizes: BlockSizes,
+    /// Whether the job reads the data files, which then need their versions.
+    pub(crate) reads_files: bool,
+    /// Delta's setting of that name.
+    pub(crate) snapshot_partitions: u64,
+    /// Whether Delta can cut files when some have a deletion vector.
+    pub(crate) cuts_with_vectors: bool,
+}
+
+impl TableInput {
+    /// All live files that pass the filter, or an error: part of a table is never returned.
+    pub(crate) async fn read(
+        &self,
+        storage: &Storage,
+        pruner: &Arc<Pruner>,
+        context: &Arc<JobContext>,
+    ) -> Result<Listed> {
+        let reader = Reader { storage, pruner, context };
+        let read = async {
+            let (snapshot, warning) = self.snapshot(reader).await?;
+            let versions = if self.reads_files { versions(reader, &snapshot.files).await? } else { Vec::new() };
+            let (table, storage) = (self.clone(), storage.clone());
+            let listed = blocking(context, move |context| table.listed(snapshot, &versions, &storage, context)).await?;
+            Ok(Listed { warnings: warning.into_iter().collect(), ..listed })
+        };
+        read.await.map_err(|error: Error| if error.field.is_some() { error } else { error.at("table.path") })
+    }
+
+    async fn snapshot(&self, reader: Reader<'_>) -> Result<(Snapshot, Option<Warning>)> {
+        let root = &self.location;
+        let not_a_table = |fix: &str| {
+            let detail = format!("{} is no Delta or Iceberg table. {fix}.", quoted(&root.to_string()));
+            Error::new(Code::NotATable, detail)
+        };
+        match reader.storage.stat(root).await? {
+            None => return Err(not_found(&root.origin, &root.path)),
+            Some(Node::Failed(error)) => return Err(*error),
+            Some(Node::File(status)) if iceberg::metadata_stem(root.name()).is_some() => {
+                let file = StoredFile { location: root.clone(), status };
+                return Ok((iceberg::read(reader, &file, self.version).await?, None));
+            }
+            // An object store can mark a folder with an empty object of the same name.
+            Some(Node::File(status)) if status.length > 0 => {
+                return Err(not_a_table("Give the table's folder, or an Iceberg *.metadata.json"));
+            }
+            Some(_) => {}
+        }
+        // A table with both is Delta's, whose Iceberg metadata is a copy that can be behind.
+        let log = delta::Log::of(reader.list(&root.child(delta::LOG_FOLDER)).await?);
+        if log.newest().is_some() {
+            return Ok((delta::read(reader, root, log, self.version, self.snapshot_partitions).await?, None));
+        }
+        let files = reader.list(&root.child(iceberg::METADATA_FOLDER)).await?;
+        let (file, warning) = iceberg::current(&files)?.ok_or_else(|| {
+            not_a_table("It has no commit in _delta_log and no numbered *.metadata.json in metadata. Give the folder that holds one of those two, or plan plain files with `inputs`")
+        })?;
+        Ok((iceberg::read(reader, file, self.version).await?, warning))
+    }
+
+    fn listed(
+        &self,
+        snapshot: Snapshot,
+        versions: &[String],
+        storage: &Storage,
+        context: &JobContext,
+    ) -> Result<Listed> {
+        let Snapshot { format, files, properties } = snapshot;
+        let has_vectors = format == TableFormat::Delta && files.iter().any(|file| file.facts.deletes.files > 0);
+        let mut table = Table { format, files: Vec::with_capacity(files.len()), properties };
+        let mut listed = Listed::default();
+        for (index, LiveFile { path, length, facts }) in files.into_iter().enumerate() {
+            context.check()?;
+            let location = Location::parse(&path, None)?;
+            storage.check_location(&location)?;
+            let store = location.origin.store.kind;
+            listed.files.push(FileInfo {
+                path: &path,
+                length,
+                block_size: self.block_sizes.of(store, 0),
+                version: versions.get(index).map_or("", String::as_str),
+                // They are Parquet, ORC or Avro, whatever their names end in.
+                splittable: Some(self.cuts_with_vectors || !has_vectors),
+                layout: layout_of(store),
+            })?;
+            table.files.push(facts);
+        }
+        Ok(Listed { table: Some(table), ..listed })
+    }
+}
+
+/// The version of each file, which no table's metadata gives.
+async fn versions(reader: Reader<'_>, files: &[LiveFile]) -> Result<Vec<String>> {
+    let each = files.iter().map(|file| async move {
+        let StoredFile { status, .. } = reader.find(Location::parse(&file.path, None)?).await?;
+        if status.length == file.length {
+            return Ok(status.version);
+        }
+        let (path, stated, found) = (quoted(&file.path), file.length, status.length);
+        let detail = format!("The table says that {path} has {stated} bytes, but it has {found}. Restore the file.");
+        Err(Error::new(Code::InvalidTable, detail))
+    });
+    concurrently(each, reader.storage.concurrency()).try_collect().await
+}

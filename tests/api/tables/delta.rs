@@ -1,0 +1,238 @@
+//! Delta logs, sound and damaged.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::helpers::{case_folder, names, warning};
+use crate::app::{Reply, TestApp, cli, items, lengths, ranges, warning_codes};
+
+fn protocol(features: &[&str]) -> Value {
+    json!({"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features}})
+}
+
+/// A table that is partitioned by `p`, whose physical name is `col-7`.
+fn metadata(kind: &str, mapping: &str) -> Value {
+    let field = json!({"name": "p", "type": kind, "metadata": {"delta.columnMapping.physicalName": "col-7"}});
+    let schema = json!({"type": "struct", "fields": [{"name": "id", "type": "long", "metadata": {}}, field]});
+    let configuration = json!({"delta.columnMapping.mode": mapping});
+    json!({"metaData": {"schemaString": schema.to_string(), "partitionColumns": ["p"], "configuration": configuration}})
+}
+
+pub(super) fn add(path: &str, size: u64) -> Value {
+    json!({"add": {"path": path, "size": size, "partitionValues": {"p": "1"}, "modificationTime": 1_709_285_400_000_u64}})
+}
+
+fn with_vector(mut action: Value, rows: u64) -> Value {
+    let file = action.as_object_mut().unwrap().values_mut().next().unwrap();
+    file["deletionVector"] =
+        json!({"storageType": "u", "pathOrInlineDv": format!("v{rows}"), "offset": 1, "cardinality": rows});
+    action
+}
+
+fn remove(path: &str) -> Value {
+    json!({"remove": {"path": path}})
+}
+
+fn write_log(app: &TestApp, name: &str, actions: &[Value]) -> String {
+    let lines: Vec<_> = actions.iter().map(Value::to_string).collect();
+    app.write(&format!("t/_delta_log/{name}"), lines.join("\n"))
+}
+
+pub(super) fn commit(app: &TestApp, version: u64, actions: &[Value]) -> String {
+    let head = if version == 0 { vec![protocol(&[]), metadata("long", "none")] } else { Vec::new() };
+    write_log(app, &format!("{version:020}.json"), &[&head, actions].concat())
+}
+
+pub(super) fn spec(app: &TestApp) -> Value {
+    json!({"table": {"path": app.root.join("t")}, "conf": {"spark.default.parallelism": "1"}})
+}
+
+async fn ask(app: &TestApp, field: &str, value: Value) -> Reply {
+    let mut spec = spec(app);
+    match field {
+        "version" => spec["table"][field] = value,
+        "where" => spec["filter"] = json!({"where": value}),
+        _ => spec[field] = value,
+    }
+    app.post("/v1/plan", &spec).await
+}
+
+async fn newest(app: &TestApp) -> Reply {
+    ask(app, "version", Value::Null).await
+}
+
+fn recorded_checkpoint(folder: &str, version: u64) -> Vec<u8> {
+    fs::read(case_folder().join(format!("{folder}/_delta_log/{version:020}.checkpoint.parquet"))).unwrap()
+}
+
+#[tokio::test]
+async fn each_version_has_its_own_files() {
+    let app = TestApp::start();
+    commit(&app, 0, &[add("a%20b+c", 5), add("_x", 5)]);
+    commit(&app, 1, &[remove("a%20b+c"), add("y.gz", 5)]);
+    commit(&app, 2, &[add("a%20b+c", 5), remove("_x")]);
+    assert_eq!(names(&ask(&app, "version", json!(0)).await.ok()), ["_x", "a b+c"]);
+    assert_eq!(names(&ask(&app, "version", json!("1")).await.ok()), ["_x", "y.gz"]);
+    let manifest = newest(&app).await.ok();
+    assert_eq!((names(&manifest), warning_codes(&manifest)), (vec!["a b+c".into(), "y.gz".into()], vec![]));
+    for missing in [3, -1] {
+        let detail = ask(&app, "version", json!(missing)).await.problem(422, "table_version_not_found");
+        assert!(detail.contains("from 0 to 2"), "{detail}");
+    }
+    ask(&app, "version", json!(1.5)).await.problem(422, "invalid_field");
+    ask(&app, "inputs", json!(["/a"])).await.problem(422, "conflicting_settings");
+
+    let flags =
+        ["plan", "--table", "t", "--table-version", "1", "--where", "p = 1", "--exclude", "*.gz", "--format=json"];
+    assert_eq!(names(&cli(&app.root, &flags, b"").json()), ["_x"]);
+}
+
+#[tokio::test]
+async fn part_of_a_table_is_never_planned() {
+    let app = TestApp::start();
+    newest(&app).await.problem(422, "input_not_found");
+    app.write("t/a.parquet", "x");
+    newest(&app).await.problem(422, "not_a_table");
+    commit(&app, 0, &[add("a", 5)]);
+    commit(&app, 2, &[add("c", 5)]);
+    assert!(newest(&app).await.problem(422, "invalid_table").contains("00000000000000000001.json is missing"));
+    for damaged in ["", r#"{"add":{"path":"b","si"#, r#"{"add":{"path":"b"}}"#, r#"{"add":{"path":"b","size":-1}}"#] {
+        app.write("t/_delta_log/00000000000000000001.json", damaged);
+        assert!(newest(&app).await.problem(422, "invalid_table").contains("00000000000000000001.json"), "{damaged}");
+    }
+    commit(&app, 1, &[protocol(&["deletionVectors", "catalogManaged"])]);
+    assert!(newest(&app).await.problem(422, "unsupported_table").contains("`catalogManaged`"));
+    commit(&app, 1, &[json!({"protocol": {"minReaderVersion": 4}})]);
+    assert!(newest(&app).await.problem(422, "unsupported_table").contains("reader version 4"));
+    assert_eq!(names(&ask(&app, "version", json!(0)).await.ok()), ["a"]);
+}
+
+#[tokio::test]
+async fn paths_in_the_log_must_be_allowed() {
+    let app = TestApp::start();
+    commit(&app, 0, &[add(&format!("file://{}/other/a", app.root.display()), 5), add("../b", 5)]);
+    let paths: Vec<_> = ranges(&newest(&app).await.ok()).into_iter().map(|range| range.0).collect();
+    assert_eq!(paths, ["b", "other/a"].map(|name| format!("file:{}/{name}", app.root.display())));
+    for outside in ["../../data/x", "%2E%2E/%2E%2E/data/x", &format!("file:{}/x", app.data.display())] {
+        commit(&app, 1, &[add(outside, 5)]);
+        newest(&app).await.problem(403, "path_not_allowed");
+    }
+    app.post("/v1/jobs", &json!({"table": {"path": app.data}})).await.problem(403, "path_not_allowed");
+}
+
+#[tokio::test]
+async fn partition_values_compare_by_type_under_their_physical_name() {
+    let app = TestApp::start();
+    let file =
+        |name: &str, value: Value| json!({"add": {"path": name, "size": 5, "partitionValues": {"col-7": value}}});
+    let files =
+        [file("nine", json!("9.50")), file("ten", json!("10")), file("null", Value::Null), file("empty", json!(""))];
+    commit(&app, 0, &[&[metadata("decimal(5,2)", "name")], &files[..]].concat());
+    let cases: [(_, &[_]); 4] = [
+        ("P > 9.5", &["ten"]),
+        ("p != 10", &["nine"]),
+        ("p IS NULL", &["empty", "null"]),
+        ("p = 9.5 AND id = 1", &["nine"]),
+    ];
+    for (condition, expected) in cases {
+        let manifest = ask(&app, "where", json!(condition)).await.ok();
+        assert_eq!(names(&manifest), expected, "{condition}");
+        let message = warning(&manifest, "filter_not_applied");
+        assert_eq!(
+            message.is_some_and(|text| text.contains("`p`") && text.contains("statistics")),
+            condition.contains("id")
+        );
+    }
+    assert!(
+        lengths(&ask(&app, "filter", json!({"modified_before": "2000-01-01T00:00:00Z", "where": "p = 0"})).await.ok())
+            .is_empty()
+    );
+}
+
+#[tokio::test]
+async fn a_file_with_a_deletion_vector_stays_live_and_is_not_given_to_workers() {
+    let app = TestApp::start();
+    app.write("t/a", "1\n2\n3\n4\n");
+    commit(&app, 0, &[add("a", 8)]);
+    let job = app.run(&json!({"table": spec(&app)["table"], "records": {"format": "lines"}})).await;
+    assert_eq!(app.get(&format!("{job}/splits/0/ranges/0/data")).await.text(), "1\n2\n3\n4\n");
+
+    commit(&app, 1, &[with_vector(add("a", 8), 1), remove("a")]);
+    commit(&app, 2, &[with_vector(remove("a"), 1), with_vector(add("a", 8), 3)]);
+    let manifest = newest(&app).await.ok();
+    assert_eq!((lengths(&manifest), warning(&manifest, "deleted_rows")), (vec![8], None));
+    ask(&app, "records", json!({"format": "lines"})).await.problem(422, "table_has_deletes");
+    let manifest = ask(&app, "planner", json!("mapreduce")).await.ok();
+    assert!(warning(&manifest, "deleted_rows").unwrap().contains("3 deleted rows"));
+    for (row_index, expected) in [("true", &[4, 4][..]), ("false", &[8])] {
+        let key = "spark.databricks.delta.deletionVectors.useMetadataRowIndex";
+        let conf = json!({key: row_index, "spark.sql.files.maxPartitionBytes": "4"});
+        assert_eq!(lengths(&ask(&app, "conf", conf).await.ok()), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_data_file_that_is_not_as_the_log_says_is_not_read() {
+    let app = TestApp::start();
+    commit(&app, 0, &[add("a", 8)]);
+    let refusal = async || ask(&app, "records", json!({"format": "lines"})).await.problem(422, "invalid_table");
+    assert!(refusal().await.contains("does not exist"));
+    app.write("t/a", "1\n");
+    assert!(refusal().await.contains("has 8 bytes, but it has 2"));
+}
+
+#[tokio::test]
+async fn checkpoints_in_parts_and_with_sidecars_are_read_whole_or_not_at_all() {
+    let app = TestApp::start();
+    let parts = [recorded_checkpoint("delta-04", 3), recorded_checkpoint("delta-06", 4)];
+    let mut expected = Vec::new();
+    for (version, part) in (1..).zip(&parts) {
+        app.write(&format!("t/_delta_log/{version:020}.checkpoint.parquet"), part);
+        expected.extend(names(&newest(&app).await.ok()));
+    }
+    expected.sort();
+    // `_last_checkpoint` of the second says that it has 53.
+    assert_eq!(newest(&app).await.ok()["summary"]["files"], 53);
+
+    app.write("t/_delta_log/00000000000000000003.checkpoint.0000000001.0000000002.parquet", &parts[0]);
+    newest(&app).await.problem(422, "invalid_table");
+    commit(&app, 3, &[json!({"commitInfo": {}})]);
+    assert_eq!(newest(&app).await.ok()["summary"]["files"], 53, "the checkpoint before it is used");
+    app.write("t/_delta_log/00000000000000000003.checkpoint.0000000002.0000000002.parquet", &parts[1]);
+    assert_eq!(names(&newest(&app).await.ok()), expected);
+
+    let sidecar = |name: &str| json!({"sidecar": {"path": name, "sizeInBytes": 1}});
+    let actions = [protocol(&["v2Checkpoint"]), metadata("long", "none"), sidecar("a.parquet"), sidecar("b.parquet")];
+    write_log(&app, "00000000000000000009.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json", &actions);
+    app.write("t/_delta_log/_sidecars/a.parquet", &parts[0]);
+    assert!(newest(&app).await.problem(422, "invalid_table").contains("b.parquet"));
+    app.write("t/_delta_log/_sidecars/b.parquet", &parts[1]);
+    assert_eq!(names(&newest(&app).await.ok()), expected);
+}
+
+#[tokio::test]
+async fn a_damaged_checkpoint_is_named() {
+    let (app, sound) = (TestApp::start(), recorded_checkpoint("delta-06", 4));
+    let (mut random, mut refused) = (fastrand::Rng::with_seed(12), 0);
+    for round in 0..120 {
+        let mut bytes = sound.clone();
+        for _ in 0..=round % 20 {
+            let at = random.usize(..bytes.len());
+            bytes[at] = random.u8(..);
+        }
+        app.write(
+            "t/_delta_log/00000000000000000004.checkpoint.parquet",
+            &bytes[..bytes.len() - usize::from(round == 0)],
+        );
+        let reply = ask(&app, "filter", json!({"where": "day IS NULL OR day IS NOT NULL"})).await;
+        // Parquet has no checksum by default, so a changed byte can also give another name or size.
+        if reply.status == 200 {
+            assert!(!items(&reply.json()["splits"]).is_empty(), "round {round}");
+        } else {
+            assert!(matches!(reply.status, 403 | 422), "round {round}: {}", reply.text());
+            refused += usize::from(reply.text().contains("checkpoint.parquet"));
+        }
+    }
+    assert!(refused > 40, "{refused}");
+}

@@ -1,0 +1,224 @@
+//! Iceberg tables written here, for what the recorded ones lack.
+
+use std::fs;
+use std::io::Write;
+
+use serde_avro_fast::object_container_file_encoding::{Compression, write_all};
+use serde_json::{Value, json};
+
+use super::helpers::{names, warning};
+use crate::app::{Reply, TestApp, items, lengths};
+
+/// 2024-03-01, in days since 1970.
+const MARCH_1: i64 = 19783;
+
+fn record(name: &str, fields: &Value) -> Value {
+    let fields: Vec<_> =
+        fields.as_object().unwrap().iter().map(|(name, kind)| json!({"name": name, "type": kind})).collect();
+    json!({"type": "record", "name": name, "fields": fields})
+}
+
+fn avro(schema: &Value, rows: &[Value]) -> Vec<u8> {
+    write_all(&schema.to_string().parse().unwrap(), Compression::Null, Vec::new(), rows).unwrap()
+}
+
+struct Table {
+    app: TestApp,
+    manifests: Vec<Value>,
+    metadata: Value,
+}
+
+/// A file of 100 bytes. `content` is 0 for data, 1 for position deletes and 2 for equality deletes.
+fn file(name: &str, content: u8, partition: impl Into<Value>) -> Value {
+    let format = if name.contains("puffin") { "PUFFIN" } else { "PARQUET" };
+    json!({"content": content, "file_path": name, "file_format": format, "partition": {"p": partition.into()},
+        "record_count": 10, "file_size_in_bytes": 100, "referenced_data_file": null, "content_size_in_bytes": null})
+}
+
+impl Table {
+    /// Spec 0 has `transform` of the column `ts`, and spec 1 is unpartitioned.
+    fn new(kind: &str, transform: &str) -> Self {
+        let app = TestApp::start();
+        let spec =
+            |id: u8, transform: &str| json!({"spec-id": id, "fields": [{"source-id": 1, "transform": transform}]});
+        let metadata = json!({
+            "format-version": 3, "location": app.root.join("t"), "current-schema-id": 0, "current-snapshot-id": i64::MAX - 1,
+            "schemas": [{"schema-id": 0, "fields": [{"id": 1, "name": "ts", "type": kind}]}],
+            "partition-specs": [spec(0, transform), spec(1, "void")],
+            "snapshots": [{"snapshot-id": i64::MAX - 1, "timestamp-ms": 0, "manifest-list": app.root.join("t/metadata/list.avro")}],
+        });
+        Self { app, manifests: Vec::new(), metadata }
+    }
+
+    /// Adds a manifest, whose sequence number is its place in the list.
+    fn commit(&mut self, spec: u8, files: &[Value]) {
+        let fields = json!({"content": "int", "file_path": "string", "file_format": "string",
+            "partition": record("r102", &json!({"p": ["null", "long"]})), "record_count": "long", "file_size_in_bytes": "long",
+            "referenced_data_file": ["null", "string"], "content_size_in_bytes": ["null", "long"]});
+        let schema = record("entry", &json!({"status": "int", "data_file": record("r2", &fields)}));
+        let entries: Vec<_> = files.iter().map(|file| json!({"status": 1, "data_file": file})).collect();
+        let (sequence, bytes) = (self.manifests.len() + 1, avro(&schema, &entries));
+        let path = self.app.write(&format!("t/metadata/m{sequence}.avro"), &bytes);
+        self.manifests.push(json!({"manifest_path": path, "manifest_length": bytes.len(), "partition_spec_id": spec,
+            "content": u8::from(files[0]["content"] != 0), "sequence_number": sequence}));
+        let fields = json!({"manifest_path": "string", "manifest_length": "long", "partition_spec_id": "int", "content": "int", "sequence_number": "long"});
+        self.app.write("t/metadata/list.avro", avro(&record("manifest", &fields), &self.manifests));
+        self.save("v1.metadata.json");
+    }
+
+    fn save(&self, name: &str) -> String {
+        self.app.write(&format!("t/metadata/{name}"), self.metadata.to_string())
+    }
+
+    async fn ask(&self, mut spec: Value) -> Reply {
+        spec["table"]["path"] = json!(self.app.root.join("t"));
+        self.app.post("/v1/plan", &spec).await
+    }
+
+    async fn filtered(&self, condition: &str) -> Value {
+        self.ask(json!({"filter": {"where": condition}})).await.ok()
+    }
+}
+
+#[tokio::test]
+async fn where_sees_through_time_transforms() {
+    let march = (2024 - 1970) * 12 + 2;
+    for (transform, period) in [("hour", MARCH_1 * 24), ("day", MARCH_1), ("month", march), ("year", 54)] {
+        let mut table = Table::new("timestamptz", transform);
+        table.commit(0, &[file("before", 0, period - 1), file("from", 0, period), file("null", 0, Value::Null)]);
+        let start = if transform == "year" { "2024-01-01" } else { "2024-03-01" };
+        let cases: [(_, &[_], _); 6] = [
+            (format!("ts >= DATE '{start}'"), &["from"], false),
+            (format!("ts < '{start} 01:00:00+01:00'"), &["before"], false),
+            (format!("ts <= TIMESTAMP '{start} 00:00:00'"), &["before", "from"], true),
+            (format!("ts = '{start}T00:59:59.999999Z'"), &["from"], true),
+            (format!("NOT ts = '{start}'"), &["before", "from"], true),
+            ("ts IS NULL".into(), &["null"], false),
+        ];
+        for (condition, expected, is_partial) in cases {
+            let manifest = table.filtered(&condition).await;
+            assert_eq!(names(&manifest), expected, "{transform}: {condition}");
+            assert_eq!(warning(&manifest, "plan_may_differ").is_some(), is_partial, "{transform}: {condition}");
+            assert_eq!(warning(&manifest, "filter_not_applied"), None);
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_a_partition_does_not_tell_prunes_nothing() {
+    let mut table = Table::new("timestamptz", "day");
+    table.commit(0, &[file("february", 0, MARCH_1 - 1), file("older", 0, MARCH_1 - 2)]);
+    let spec = json!({"filter": {"where": "ts >= '2024-03-01'"}, "conf": {"spark.sql.session.timeZone": "Asia/Tokyo"}});
+    assert_eq!(names(&table.ask(spec).await.ok()), ["february"], "March starts there in UTC's February");
+    table.commit(1, &[file("unpartitioned", 0, Value::Null)]);
+    let manifest = table.filtered("ts >= '2024-03-01'").await;
+    assert_eq!(names(&manifest), ["unpartitioned"]);
+    assert!(warning(&manifest, "filter_not_applied").unwrap().contains("not partitioned by `ts`"));
+
+    let mut table = Table::new("long", "bucket[4]");
+    table.commit(0, &[file("a", 0, 0), file("b", 0, 1)]);
+    let manifest = table.filtered("ts = 1").await;
+    assert_eq!(names(&manifest), ["a", "b"]);
+    assert!(warning(&manifest, "filter_not_applied").unwrap().contains("bucket"));
+}
+
+#[tokio::test]
+async fn deletes_weigh_on_the_files_that_they_apply_to() {
+    let mut table = Table::new("long", "identity");
+    let about = |mut delete: Value, data: &str| {
+        (delete["referenced_data_file"], delete["content_size_in_bytes"]) = (json!(data), json!(7));
+        delete
+    };
+    table.commit(0, &[file("too-early", 1, 1)]);
+    table.commit(0, &[file("a", 0, 1), file("b", 0, 2), file("c", 0, 3), file("d", 0, 4)]);
+    table.commit(0, &[file("partition-2", 1, 2), about(file("only-c", 1, 3), "c"), file("equality-3", 2, 3)]);
+    table.commit(0, &[about(file("replaced", 1, 4), "d"), about(file("d.puffin", 1, 4), "d")]);
+    // With a parallelism of 1, the size is the scan's bytes with their deletes, above a floor of 16 MiB.
+    let weighed = async |table: &Table, partition: u8| {
+        let spec =
+            json!({"table": {"path": table.app.root.join("t")}, "filter": {"where": format!("ts = {partition}")}});
+        let job = table.app.run(&spec).await;
+        let explained = table.app.get(&format!("{job}/explain")).await.text();
+        explained.split("target size)) = max(").nth(1).unwrap().split(' ').next().unwrap().parse::<u64>().unwrap()
+    };
+    for (partition, bytes) in [(1, 100), (2, 200), (3, 300), (4, 107)] {
+        assert_eq!(weighed(&table, partition).await, bytes, "partition {partition}");
+    }
+    table.commit(1, &[file("everywhere", 2, Value::Null)]);
+    assert_eq!(weighed(&table, 1).await, 200);
+    assert!(warning(&table.filtered("ts = 1").await, "plan_may_differ").unwrap().contains("Equality deletes"));
+    let manifest = table.ask(json!({"planner": "balanced", "tasks": 1})).await.ok();
+    assert!(warning(&manifest, "deleted_rows").unwrap().contains("unknown number"));
+}
+
+#[tokio::test]
+async fn options_beat_settings_which_beat_the_tables_properties() {
+    let mut table = Table::new("long", "identity");
+    table.metadata["properties"] = json!({"read.split.target-size": "60", "read.split.open-file-cost": "0"});
+    table.commit(0, &[file("a", 0, 1)]);
+    let cases: [(_, &[_]); 4] = [
+        (json!({}), &[60, 40]),
+        (json!({"read.split.target-size": "70"}), &[70, 30]),
+        (json!({"read.split.target-size": "70", "spark.sql.iceberg.read.split-size": "80"}), &[80, 20]),
+        (json!({"split-size": "90", "spark.sql.iceberg.read.split-size": "80"}), &[90, 10]),
+    ];
+    for (conf, expected) in cases {
+        assert_eq!(lengths(&table.ask(json!({"conf": conf})).await.ok()), expected, "{conf}");
+    }
+}
+
+#[tokio::test]
+async fn a_full_lookback_closes_the_heaviest_task() {
+    let files: Vec<_> =
+        [60, 70, 30, 50, 20].map(|length| json!({"path": format!("/{length}"), "length": length})).into();
+    let conf = json!({"split-size": "100", "file-open-cost": "0", "lookback": "2"});
+    let manifest = TestApp::start().plan(&json!({"planner": "iceberg", "files": files, "conf": conf})).await;
+    assert_eq!(lengths(&manifest), [60 + 30, 70 + 20, 50]);
+}
+
+#[tokio::test]
+async fn the_highest_metadata_file_is_taken_and_a_tie_is_refused() {
+    let mut table = Table::new("long", "identity");
+    table.commit(0, &[file("a", 0, 1)]);
+    let newest = async |table: &Table| table.ask(json!({})).await;
+    assert!(items(&newest(&table).await.ok()["warnings"]).is_empty());
+    assert_eq!(names(&table.ask(json!({"table": {"version": (i64::MAX - 1).to_string()}})).await.ok()), ["a"]);
+    table.ask(json!({"table": {"version": i64::MAX - 2}})).await.problem(422, "table_version_not_found");
+
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(table.metadata.to_string().as_bytes()).unwrap();
+    let tenth = table.app.write("t/metadata/00010-a.gz.metadata.json", gzip.finish().unwrap());
+    table.metadata["current-snapshot-id"] = json!(-1);
+    let empty = table.save("00009-b.metadata.json");
+    let manifest = newest(&table).await.ok();
+    assert_eq!(names(&manifest), ["a"]);
+    assert!(warning(&manifest, "assumed_metadata").unwrap().contains("00010-a"));
+    assert!(lengths(&table.app.plan(&json!({"table": {"path": empty}})).await).is_empty());
+
+    table.save("00010-c.metadata.json");
+    assert!(newest(&table).await.problem(422, "ambiguous_table").contains("00010-c"));
+    assert!(items(&table.app.plan(&json!({"table": {"path": tenth}})).await["warnings"]).is_empty());
+    table.metadata["format-version"] = json!(4);
+    table.save("00011-d.metadata.json");
+    assert!(newest(&table).await.problem(422, "unsupported_table").contains("format version 4"));
+}
+
+#[tokio::test]
+async fn a_manifest_that_is_cut_off_missing_or_not_allowed_fails_the_job() {
+    let mut table = Table::new("long", "identity");
+    table.commit(0, &[file("a", 0, 1)]);
+    let path = table.app.root.join("t/metadata/m1.avro");
+    let sound = fs::read(&path).unwrap();
+    let sync_marker = &sound[sound.len() - 16..];
+    let header_length = memchr::memmem::find(&sound, sync_marker).unwrap() + 16;
+    fs::write(&path, &sound[..header_length]).unwrap();
+    assert!(table.ask(json!({})).await.problem(422, "invalid_table").contains("m1.avro"));
+    fs::remove_file(&path).unwrap();
+    assert!(table.ask(json!({})).await.problem(422, "invalid_table").contains("does not exist"));
+    table.manifests.clear();
+    table.commit(0, &[file(table.app.data.join("a").to_str().unwrap(), 0, 1)]);
+    table.ask(json!({})).await.problem(403, "path_not_allowed");
+    table.metadata["snapshots"][0]["manifest-list"] = json!(table.app.data.join("list.avro"));
+    table.save("v2.metadata.json");
+    table.ask(json!({})).await.problem(403, "path_not_allowed");
+}

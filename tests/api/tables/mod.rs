@@ -1,0 +1,8 @@
+//! Delta and Iceberg tables, and filters.
+
+mod bucket;
+mod cases;
+mod delta;
+mod filters;
+mod helpers;
+mod iceberg;
