@@ -58,6 +58,28 @@ pub fn spec(text: &str) {
     }
 }
 
+/// Whatever parses must also be decided, or refused, for partitions of every type.
+pub fn where_condition(text: &str) {
+    let paths =
+        ["/a=1/b=x/c=2024-03-01/d=1.5/f", "/a=3000000000/b=__HIVE_DEFAULT_PARTITION__/c=2024-03-01 09%3A30%3A00/f"];
+    let files = paths.map(|path| serde_json::json!({"path": path, "length": 1}));
+    if let Ok(mut spec) =
+        Spec::parse(&serde_json::json!({"files": files, "filter": {"where": text}}).to_string(), &LIMITS)
+        && let (Some(filter), crate::spec::SpecInput::Described(listed)) = (&spec.job.filter, &mut spec.input)
+    {
+        let context = JobContext::default();
+        let _ = crate::source::Pruner::new((**filter).clone(), None, &context).unwrap().apply(listed, &context);
+    }
+}
+
+pub fn delta_commit(bytes: &[u8]) {
+    crate::source::tables::delta::fuzz_commit(bytes);
+}
+
+pub fn iceberg_metadata(bytes: &[u8]) {
+    crate::source::tables::iceberg::fuzz_iceberg(bytes);
+}
+
 pub fn stored_plan(bytes: &[u8]) {
     // The checksum is fixed, or nothing would get past it.
     if let Ok(plan) = encoding::decode(&encoding::seal(bytes.into())) {

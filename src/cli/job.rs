@@ -9,6 +9,7 @@ use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::failure::Outcome;
+use super::filter::{FilterArgs, TableArgs, laid_over};
 use super::records::RecordArgs;
 use crate::conf::{Key, SiteFiles, keys};
 use crate::context::Limits;
@@ -72,6 +73,10 @@ pub(super) struct JobArgs {
     name: Option<String>,
     #[command(flatten)]
     records: RecordArgs,
+    #[command(flatten)]
+    table: TableArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 fn parse_define(text: &str) -> Result<(String, String), String> {
@@ -248,13 +253,18 @@ impl JobArgs {
     }
 
     fn apply_input(&self, draft: &mut Draft) -> Outcome {
-        if !self.paths.is_empty() || self.listing.is_some() {
-            draft.fields.retain(|field, _| !matches!(field.as_str(), "files" | "inputs" | "listing"));
+        if !self.paths.is_empty() || self.listing.is_some() || self.table.path.is_some() {
+            draft.fields.retain(|field, _| !matches!(field.as_str(), "files" | "inputs" | "listing" | "table"));
         } else if self.spec.is_none() && !draft.conf.contains_key(keys::INPUT_DIR.name) {
-            return Err("There is no input. Name some paths, or give --spec or --listing.".to_owned().into());
+            return Err("There is no input. Name some paths, or give --table, --spec or --listing.".to_owned().into());
         }
         let inputs: Vec<_> = self.paths.iter().map(|path| absolute(path, escape_glob)).collect::<Outcome<_>>()?;
         draft.put("inputs", Some(inputs).filter(|inputs| !inputs.is_empty()));
+        let table = self.table.path.as_deref().map(|path| absolute(path, str::to_owned)).transpose()?;
+        draft.put("table", table.map(|path| json!({"path": path})));
+        let object = |draft: &Draft, field| serde_json::from_str(draft.fields.get(field)?.get()).ok();
+        draft.put("table", laid_over(&self.table, object(draft, "table")));
+        draft.put("filter", laid_over(&self.filter, object(draft, "filter")));
         let text = self.listing.as_deref().map(read_text).transpose()?;
         draft.put("listing", text.map(|text| json!({"format": self.listing_format, "text": text})));
         Ok(())

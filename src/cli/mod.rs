@@ -4,6 +4,7 @@ mod cat;
 mod client;
 mod explain;
 mod failure;
+mod filter;
 mod job;
 mod output;
 mod plan;

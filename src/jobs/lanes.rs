@@ -15,7 +15,8 @@ pub(super) fn lane_of(spec: &Spec) -> Lane {
         SpecInput::Described(listed) if listed.files.heap_bytes() < 1 << 20 => Lane::Small,
         SpecInput::Described(_) => Lane::Large,
         SpecInput::Stored(inputs) if inputs.iter().all(Input::is_local) => Lane::Local,
-        SpecInput::Stored(_) => Lane::Remote,
+        SpecInput::Table { table, .. } if table.location.is_local() => Lane::Local,
+        SpecInput::Stored(_) | SpecInput::Table { .. } => Lane::Remote,
     }
 }
 

@@ -87,6 +87,7 @@ impl Jobs {
 /// The first path, and how many follow it.
 fn describe_input(spec: &Spec) -> String {
     let (first, count) = match &spec.input {
+        SpecInput::Table { table, .. } => (Some(&*table.text), 1),
         SpecInput::Described(listed) => {
             (listed.files.iter().next().map(|(_, file)| listed.files.path(file)), listed.files.len())
         }

@@ -83,6 +83,7 @@ named! {
         Default "default",
         Conf "conf",
         Tune "tune",
+        Table "table",
         BlockSize "block_size",
         Tasks "tasks",
         Cores "cores",

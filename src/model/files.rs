@@ -187,6 +187,13 @@ impl FileSet {
         Span::new(start, self.text.len())
     }
 
+    /// Keeps the files for which `kept` is true.
+    pub(crate) fn retain(&mut self, kept: &[bool]) {
+        let mut kept = kept.iter();
+        self.files.retain(|_| kept.next() == Some(&true));
+        self.bytes = self.files.iter().map(|file| file.length).sum();
+    }
+
     /// Gives `block_size` to the files that state none.
     pub(crate) fn default_block_size(&mut self, block_size: u64) {
         for file in self.files.iter_mut().filter(|file| file.block_size == 0) {

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::alignment::{AlignedFile, Alignment};
 use super::rows::Rows;
+use super::seen::Seen;
 use super::{
     Blob, Code, Decision, Error, FileId, FileSet, PlannerKind, Result, Setting, Skipped, Split, Splits, Warning,
 };
@@ -27,6 +28,8 @@ pub(crate) struct Plan {
     pub(crate) decisions: Vec<Decision>,
     pub(crate) settings: Vec<Setting>,
     pub(crate) skipped: Skipped,
+    /// The files that the filter left out.
+    pub(crate) seen: Seen,
     pub(crate) blob: Blob,
 }
 
@@ -108,5 +111,6 @@ impl Plan {
             + self.splits.heap_bytes()
             + self.blob.heap_bytes()
             + self.rows.as_ref().map_or(0, |rows| rows.groups.heap_bytes())
+            + size_of_val(self.seen.fingerprints())
     }
 }

@@ -13,6 +13,7 @@ macro_rules! each_planner {
             Spark spark,
             Nline nline,
             Balanced balanced,
+            Iceberg iceberg,
         }
     };
 }

@@ -66,6 +66,9 @@ warning_codes! {
     TrailingSpaces "trailing_spaces" "Paths end in spaces",
 
     InputIsTable "input_is_table" "The input is a table",
+    AssumedMetadata "assumed_metadata" "The table's metadata file is assumed",
+    PlanMayDiffer "plan_may_differ" "The engine's plan may differ",
+    DeletedRows "deleted_rows" "Files hold deleted rows",
     FilterNotApplied "filter_not_applied" "Part of the filter prunes nothing",
 
     CsvDialectSuspect "csv_dialect_suspect" "The CSV dialect may be wrong",

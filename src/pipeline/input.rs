@@ -94,7 +94,7 @@ fn check_deletes(job: &Job, listed: &Listed, table: &Table, own_planner: Planner
         return Err(Error::new(Code::TableHasDeletes, detail).at("records"));
     }
     let rows = all.rows.map_or("an unknown number of deleted rows".into(), |rows| counted(rows, "deleted row"));
-    let found = match (false, job.kind() == own_planner) {
+    let found = match (job.rows, job.kind() == own_planner) {
         (true, _) => format!("The row counts include {rows}, in files with deletion vectors or delete files"),
         (false, false) => {
             format!("A worker that reads these ranges gets {rows}, in files with deletion vectors or delete files")

@@ -1,6 +1,7 @@
 //! One job from spec to plan, in the order of `JobSubmitter.submitJobInternal`: check the output,
 //! list, split, check the number of maps. The command line and the server both come through here.
 
+mod input;
 mod parse;
 
 use std::sync::Arc;
@@ -13,15 +14,15 @@ use crate::context::{JobContext, Phase, blocking, compute};
 use crate::model::{Plan, Result, RowRule, Rows};
 use crate::planner::{self, Planned};
 use crate::source::{Listed, Storage};
-use crate::spec::{Job, Spec, SpecInput};
+use crate::spec::{Job, Spec};
 
 /// Plans `spec`. Dropping the future stops the work.
 pub(crate) async fn run(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Plan> {
-    let (is_quick, started, name) = (spec.is_trivial(), Instant::now(), spec.job.kind().name());
+    let (is_quick, started) = (spec.is_trivial(), Instant::now());
     let (job, mut listed) = context.charged(gather(spec, storage, context)).await?;
     let inspected = inspect(&job, &mut listed, storage, context).await?;
     let plan = context.charged(split(job, listed, inspected, is_quick, storage, context)).await?;
-    metrics::histogram!("splitplan_planning_seconds", "planner" => name).record(started.elapsed());
+    metrics::histogram!("splitplan_planning_seconds", "planner" => plan.planner.name()).record(started.elapsed());
     Ok(plan)
 }
 
@@ -88,16 +89,13 @@ async fn split(
 /// The steps before splitting: the job's files, each marked as splittable or not.
 pub(crate) async fn gather(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<(Job, Listed)> {
     let is_quick = spec.is_trivial();
-    let Spec { job, input } = spec;
+    let Spec { mut job, input } = spec;
     if let Some(output) = &job.output {
         context.enter(Phase::CheckingOutput);
         storage.check_output(output, context).await.map_err(|error| error.at("output"))?;
     }
     context.enter(Phase::Listing);
-    let mut listed = match input {
-        SpecInput::Described(listed) => *listed,
-        SpecInput::Stored(inputs) => storage.list(&inputs, &job.list_rules()?, context).await?,
-    };
+    let mut listed = input::list(&mut job, input, storage, context).await?;
     context.set_files(listed.files.len() as u64);
     if job.rows {
         let rule = job.planner()?.row_rule();
@@ -107,7 +105,7 @@ pub(crate) async fn gather(spec: Spec, storage: &Storage, context: &Arc<JobConte
 }
 
 fn assemble(job: &Job, listed: Listed, planned: Planned, rule: RowRule) -> Plan {
-    let Listed { files, mut skipped, mut warnings, row_groups } = listed;
+    let Listed { files, mut skipped, mut warnings, row_groups, seen, .. } = listed;
     skipped.merge(planned.skipped);
     warnings.extend(planned.warnings.into_iter().chain(job.value_warnings()));
     Plan {
@@ -120,6 +118,7 @@ fn assemble(job: &Job, listed: Listed, planned: Planned, rule: RowRule) -> Plan 
         decisions: planned.decisions,
         settings: job.settings(),
         skipped,
+        seen,
         ..Plan::default()
     }
 }

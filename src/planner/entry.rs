@@ -7,7 +7,8 @@ use crate::conf::{Conf, Key, keys};
 use crate::content::Balancer;
 use crate::context::JobContext;
 use crate::model::{
-    Decision, File, FileFormat, FileSet, Result, RowGroups, RowRule, Skipped, SplitClass, Splits, Warning, human_size,
+    Decision, File, FileFormat, FileSet, Result, RowGroups, RowRule, Skipped, SplitClass, Splits, Table, Warning,
+    human_size,
 };
 use crate::source::{Engine, Listed, Subdirectories};
 
@@ -107,6 +108,7 @@ pub(crate) struct Settings<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     pub(crate) files: &'a FileSet,
+    pub(crate) table: Option<&'a Table>,
     /// For planning: for each file, the offsets at which its groups of [`Planner::lines_per_split`] lines end.
     pub(crate) line_groups: &'a [Vec<u64>],
     /// For tuning: the number of lines in each file, if the planner counts lines.
@@ -120,6 +122,7 @@ impl<'a> Input<'a> {
     pub(crate) fn new(listed: &'a Listed, context: &'a JobContext) -> Self {
         Self {
             files: &listed.files,
+            table: listed.table.as_ref(),
             line_groups: &[],
             line_counts: &[],
             row_groups: listed.row_groups.as_ref(),

@@ -6,6 +6,7 @@
 mod allow;
 mod blocks;
 mod config;
+mod filter;
 mod listing;
 mod location;
 mod prune;
@@ -13,11 +14,14 @@ mod rules;
 mod saved;
 mod storage;
 mod stores;
+pub(crate) mod tables;
 
 pub(crate) use config::{StorageConfig, read_config};
-pub(crate) use listing::{Input, escape_glob};
+pub(crate) use filter::{Condition, Filter, Pruner};
+pub(crate) use listing::{Input, NameGlob, escape_glob};
 pub(crate) use location::Location;
 pub(crate) use rules::{BlockSizes, Engine, ListRules, Listed, Subdirectories};
 pub(crate) use saved::{ListingFormat, read_listing};
 pub(crate) use storage::Storage;
 pub(crate) use stores::backend::ByteStream;
+pub(crate) use tables::TableInput;

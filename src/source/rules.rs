@@ -1,10 +1,13 @@
 //! What a job asks of a listing, and what it gets back.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
 
 use super::location::StoreKind;
 use super::prune::{Prune, Verdict};
-use crate::model::{FileSet, Layout, MIB, RowGroups, Skipped, Warning};
+use crate::model::{FileSet, Layout, MIB, RowGroups, Seen, Skipped, Table, Warning};
 
 /// The files of a job. Each has a block size above 0.
 #[derive(Debug, Default)]
@@ -14,6 +17,11 @@ pub(crate) struct Listed {
     pub(crate) warnings: Vec<Warning>,
     /// Present once the files' footers have been read.
     pub(crate) row_groups: Option<RowGroups>,
+    pub(crate) table: Option<Table>,
+    /// The files that the filter left out.
+    pub(crate) seen: Seen,
+    /// For each file of a saved listing, the span in which it was last changed. Filled only for a filter.
+    pub(crate) modified: Vec<Option<RangeInclusive<DateTime<Utc>>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -23,6 +31,8 @@ pub(crate) struct ListRules {
     pub(crate) block_sizes: BlockSizes,
     /// Whether to ask HDFS where each file's blocks lie.
     pub(crate) locations: bool,
+    /// Whether a saved listing fills [`Listed::modified`].
+    pub(crate) keeps_times: bool,
     pub(crate) prune: Option<Arc<dyn Prune>>,
 }
 
@@ -125,6 +135,6 @@ impl ListRules {
     /// The rules of a job that sets no block size.
     pub(super) fn of(engine: Engine, subdirectories: Subdirectories) -> Self {
         let block_sizes = BlockSizes { forced: None, hdfs: 128 * MIB, local: None, s3: None, gcs: None, azure: None };
-        Self { engine, subdirectories, block_sizes, locations: true, prune: None }
+        Self { engine, subdirectories, block_sizes, locations: true, keeps_times: false, prune: None }
     }
 }

@@ -1,13 +1,15 @@
 //! All of a spec but its input, and what follows from it.
 
+use std::sync::Arc;
+
 use super::format::InputFormat;
 use crate::conf::{Conf, Key, keys};
 use crate::content::{Compression, Records};
 use crate::model::{
-    Code, Error, FileFormat, FileSet, PlannerKind, Result, Setting, SettingOrigin, Staging, Warning, WholeReason,
+    Code, Error, FileFormat, FileSet, Plan, PlannerKind, Result, Setting, SettingOrigin, Staging, Warning, WholeReason,
 };
 use crate::planner::{Planner, STORAGE_KEYS, Settings, Splittable, all_keys};
-use crate::source::{BlockSizes, ListRules, Location, Subdirectories};
+use crate::source::{BlockSizes, Filter, ListRules, Location, Subdirectories};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
@@ -23,6 +25,9 @@ pub(crate) struct Job {
     pub(crate) tasks: Option<u64>,
     /// Whether the files come from a store, which then has its own block size.
     pub(crate) lists_storage: bool,
+    pub(crate) filter: Option<Arc<Filter>>,
+    /// The plan of the filter's `since_job`, once the server has looked it up.
+    pub(crate) earlier: Option<Arc<Plan>>,
 }
 
 impl Job {
@@ -87,6 +92,7 @@ impl Job {
                 azure: given(keys::AZURE_BLOCK_SIZE)?,
             },
             locations: conf.flag(keys::BLOCK_LOCATIONS)?,
+            keeps_times: self.filter.is_some(),
             prune: None,
         })
     }

@@ -1,6 +1,7 @@
 //! The request as typed becomes a validated [`Spec`], once, with no I/O.
 
 mod batch;
+mod filter;
 mod format;
 mod inline;
 mod job;
@@ -11,7 +12,10 @@ mod request;
 mod rows;
 mod scan;
 mod suggest;
+mod table;
 mod values;
+
+use std::sync::Arc;
 
 pub(crate) use self::batch::{Batch, FilesStart};
 pub(crate) use self::format::InputFormat;
@@ -25,9 +29,9 @@ use self::request::ListingSpec;
 use self::values::{Size, positive_block_size};
 use crate::conf::{Conf, Key, keys};
 use crate::context::Limits;
-use crate::model::{Code, Error, FileSet, Result, SettingOrigin};
+use crate::model::{Code, Error, FileSet, Plan, PlannerKind, Result, SettingOrigin};
 use crate::planner::Shape;
-use crate::source::{Input, Listed, Location, Storage, read_listing};
+use crate::source::{Input, Listed, Location, Storage, TableInput, read_listing};
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -43,6 +47,8 @@ pub(crate) enum SpecInput {
     Described(Box<Listed>),
     /// Paths and globs still to be listed.
     Stored(Vec<Input>),
+    /// `picks_planner` if the spec names none, so that the table's format decides.
+    Table { table: Box<TableInput>, picks_planner: bool },
 }
 
 impl Spec {
@@ -55,7 +61,7 @@ impl Spec {
     /// of glob or regular expression can stand for a great deal of work.
     pub(crate) fn parse_if_quick(text: &str, limits: &Limits) -> Result<Option<Self>> {
         let request = JobSpec::read(text, limits)?;
-        let is_quick = request.files.is_some() && request.records.is_none();
+        let is_quick = request.files.is_some() && request.filter.is_none() && request.records.is_none();
         is_quick.then(|| Self::validate(request, limits)).transpose()
     }
 
@@ -78,6 +84,8 @@ impl Spec {
             files,
             inputs,
             listing,
+            table,
+            filter,
             conf: entries,
             output,
             records,
@@ -96,7 +104,7 @@ impl Spec {
         }
         set_short_field(&mut conf, &SettingOrigin::MinSize, keys::MIN_SIZE, min_size)?;
         set_short_field(&mut conf, &SettingOrigin::MaxSize, keys::MAX_SIZE, max_size)?;
-        let format = InputFormat::resolve(planner, &conf)?;
+        let format = InputFormat::resolve(planner.or(table.as_ref().map(|_| PlannerKind::Spark)), &conf)?;
         if let Some(key) = format.planner.cores_key() {
             set_short_field(&mut conf, &SettingOrigin::Cores, key, cores.map(Size))?;
         }
@@ -113,12 +121,18 @@ impl Spec {
             records: records.map(RecordsSpec::validate).transpose()?,
             tasks,
             rows: rows.unwrap_or(false),
+            filter: filter.map(|filter| filter.validate(&conf).map(Arc::new)).transpose()?,
+            earlier: None,
             lists_storage: files.is_none() && listing.is_none(),
             conf,
         };
         job.check()?;
         rows::check(&job)?;
-        let input = SpecInput::resolve(&job, files.map(|files| files.0), inputs, listing, limits)?;
+        let input = match table {
+            Some(_) if files.is_some() || inputs.is_some() || listing.is_some() => return Err(several_inputs("table")),
+            Some(table) => SpecInput::Table { table: table.validate(&job)?.into(), picks_planner: planner.is_none() },
+            None => SpecInput::resolve(&job, files.map(|files| files.0), inputs, listing, limits)?,
+        };
         Ok(Self { job, input })
     }
 
@@ -127,10 +141,22 @@ impl Spec {
         if let Some(output) = &self.job.output {
             storage.check_location(output).map_err(|error| error.at("output"))?;
         }
+        if let SpecInput::Table { table, .. } = &self.input {
+            storage.check_location(&table.location).map_err(|error| error.at("table.path"))?;
+        }
         let SpecInput::Stored(inputs) = &self.input else { return Ok(()) };
         inputs.iter().enumerate().try_for_each(|(index, input)| {
             storage.check_input(input).map_err(|error| error.at(format!("inputs[{index}]")))
         })
+    }
+
+    /// The job that the server must look up and hand to [`Self::follow`].
+    pub(crate) fn since_job(&self) -> Option<uuid::Uuid> {
+        self.job.filter.as_ref()?.since_job
+    }
+
+    pub(crate) fn follow(&mut self, earlier: Arc<Plan>) {
+        self.job.earlier = Some(earlier);
     }
 
     /// Whether planning needs no storage and takes microseconds, whatever sizes the spec states.
@@ -159,14 +185,7 @@ impl SpecInput {
             }
             (None, None, Some(listing)) => read_listing(listing.format, &listing.text, &job.list_rules()?, limits)?,
             (None, inputs, None) => return Self::stored(job, inputs, limits),
-            (files, ..) => {
-                let detail = "A spec has one of `files`, `inputs` and `listing`, and this one has several. Keep one.";
-                return Err(Error::new(Code::ConflictingSettings, detail).at(if files.is_some() {
-                    "files"
-                } else {
-                    "inputs"
-                }));
-            }
+            (files, ..) => return Err(several_inputs(if files.is_some() { "files" } else { "inputs" })),
         };
         let (field, need) = match job.planner()?.lines_per_split() {
             _ if job.records.is_some() => ("records", "cannot be aligned: finding records"),
@@ -188,7 +207,7 @@ impl SpecInput {
         if texts.is_empty() {
             return Err(Error::invalid(
                 "inputs",
-                "No input paths specified in job. Give `files`, `inputs` or `listing`.",
+                "No input paths specified in job. Give `files`, `inputs`, `listing` or `table`.",
             ));
         }
         let default_fs = job.conf.text(keys::DEFAULT_FS)?;
@@ -209,6 +228,11 @@ impl SpecInput {
         };
         texts.iter().enumerate().map(parse).collect::<Result<_>>().map(Self::Stored)
     }
+}
+
+fn several_inputs(field: &str) -> Error {
+    let detail = "A spec has one of `files`, `inputs`, `listing` and `table`, and this one has several. Keep one.";
+    Error::new(Code::ConflictingSettings, detail).at(field)
 }
 
 fn set_short_field(conf: &mut Conf, field: &SettingOrigin, key: &Key, size: Option<Size>) -> Result<()> {

@@ -5,15 +5,17 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::filter::FilterSpec;
 use super::inline::{FileSpec, InlineFiles, checking_files};
 use super::json::checked;
 use super::records::RecordsSpec;
+use super::table::TableSpec;
 use super::values::{ConfEntries, Size};
 use crate::context::Limits;
 use crate::model::{FileFormat, PlannerKind, Result};
 use crate::source::ListingFormat;
 
-/// A job to plan. It names its input in one of `files`, `inputs` and `listing`.
+/// A job to plan. It names its input in one of `files`, `inputs`, `listing` and `table`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "a job spec: a JSON object")]
 pub(crate) struct JobSpec<'a> {
@@ -41,6 +43,8 @@ pub(crate) struct JobSpec<'a> {
     pub(super) inputs: Option<Vec<String>>,
     #[serde(borrow)]
     pub(super) listing: Option<ListingSpec<'a>>,
+    pub(super) table: Option<TableSpec>,
+    pub(super) filter: Option<FilterSpec>,
     pub(super) conf: Option<ConfEntries>,
     /// An output directory. The job fails if it exists.
     pub(super) output: Option<String>,

@@ -45,7 +45,7 @@ impl TableSpec {
             text: self.path,
             version: self.version.as_ref().map(version).transpose()?,
             block_sizes: job.list_rules()?.block_sizes,
-            reads_files: job.records.is_some() || job.planner()?.lines_per_split().is_some(),
+            reads_files: job.rows || job.records.is_some() || job.planner()?.lines_per_split().is_some(),
             snapshot_partitions: conf.at_least(SNAPSHOT_PARTITIONS, 1)?.unwrap_or(1),
             cuts_with_vectors: conf.flag(METADATA_ROW_INDEX)?,
         })

@@ -23,3 +23,4 @@ mod records;
 mod rows;
 mod specs;
 mod stores;
+mod tables;

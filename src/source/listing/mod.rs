@@ -15,7 +15,7 @@ mod tree;
 mod walk;
 
 pub(super) use gather::gather;
-pub(super) use glob::NameGlob;
+pub(crate) use glob::NameGlob;
 pub(crate) use glob::escape_glob;
 pub(crate) use input::Input;
 pub(super) use lister::Lister;

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::lines::{is_noise, numbered, pattern};
 use super::row::{Row, RowKind, Size, unreadable};
 use super::table::Table;
+use super::times::TIME_HEADINGS;
 use crate::model::{Code, Error, Result, Tally, Warning, WarningCode};
 use crate::source::location::StoreKind;
 use crate::source::stores::FOLDER_SUFFIX;
@@ -24,6 +25,7 @@ struct Columns {
     headings: Vec<String>,
     path: usize,
     sizes: Vec<usize>,
+    time: Option<usize>,
 }
 
 enum Line {
@@ -118,7 +120,8 @@ impl Columns {
             let headings: Vec<_> = reader(line, separator).records().next()?.ok()?.iter().map(heading).collect();
             let path = PATH_HEADINGS.iter().find_map(|name| headings.iter().position(|heading| heading == name))?;
             let sizes: Vec<_> = (0..headings.len()).filter(|&at| SIZE_HEADINGS.contains(&&*headings[at])).collect();
-            (!sizes.is_empty()).then_some(Self { separator, headings, path, sizes })
+            let time = headings.iter().position(|heading| TIME_HEADINGS.contains(&&**heading));
+            (!sizes.is_empty()).then_some(Self { separator, headings, path, sizes, time })
         })
     }
 
@@ -170,7 +173,8 @@ impl Columns {
             return Err("it has two columns of sizes, and they differ. Rename the one that is not the length in bytes");
         }
         let kind = if path.ends_with(FOLDER_SUFFIX) && size.bytes == 0 { RowKind::Directory } else { RowKind::File };
-        Ok(Line::Row(Row::new(path.to_owned(), kind, StoreKind::Hdfs, size)))
+        let modified = self.time.map_or("", cell).to_owned().into();
+        Ok(Line::Row(Row { modified, ..Row::new(path.to_owned(), kind, StoreKind::Hdfs, size) }))
     }
 
     fn says_directory(&self, record: &StringRecord) -> bool {

@@ -55,5 +55,5 @@ fn parse_row(line: &str) -> Option<Row<'_>> {
     columns.next().filter(|replication| *replication == "-" || Size::exact(replication).is_some())?;
     let kind = if mode.as_str().contains('d') { RowKind::Directory } else { RowKind::File };
     let store = split_scheme(path).and_then(|(scheme, _)| StoreKind::of_scheme(scheme));
-    Some(Row::new(path, kind, store.unwrap_or(StoreKind::Hdfs), size))
+    Some(Row { modified: time.as_str().into(), ..Row::new(path, kind, store.unwrap_or(StoreKind::Hdfs), size) })
 }

@@ -9,6 +9,7 @@ mod s3_ls;
 mod table;
 #[cfg(test)]
 mod tests;
+mod times;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

@@ -15,6 +15,8 @@ pub(super) struct Row<'a> {
     /// 0 unless the listing shows it.
     pub(super) block_size: u64,
     pub(super) blocks: Vec<BlockLocation>,
+    /// As printed; empty if the listing has no times.
+    pub(super) modified: Cow<'a, str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +35,7 @@ pub(super) struct Size {
 
 impl<'a> Row<'a> {
     pub(super) fn new(path: impl Into<Cow<'a, str>>, kind: RowKind, store: StoreKind, size: Size) -> Self {
-        Self { path: path.into(), kind, store, size, block_size: 0, blocks: Vec::new() }
+        Self { path: path.into(), kind, store, size, block_size: 0, blocks: Vec::new(), modified: Cow::default() }
     }
 
     /// The directory that holds this row, with its last `/`.

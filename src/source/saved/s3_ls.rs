@@ -45,7 +45,7 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>) -> Result<()> {
 }
 
 fn parse_row(line: &str) -> Option<Row<'_>> {
-    let columns = &line[TIME.find(line)?.end()..];
+    let (time, columns) = line.split_at(TIME.find(line)?.end());
     let (number, rest) = columns.trim_start().split_once([' ', '\t'])?;
     // A key may itself start with `Bytes `; then the number alone fills the column.
     let fills_column = columns.len() - rest.len() - 1 == SIZE_COLUMN && !number.contains('.');
@@ -62,5 +62,5 @@ fn parse_row(line: &str) -> Option<Row<'_>> {
         name if name.ends_with(FOLDER_SUFFIX) => RowKind::Directory,
         _ => RowKind::File,
     };
-    Some(Row::new(key, kind, StoreKind::S3, size))
+    Some(Row { modified: time.into(), ..Row::new(key, kind, StoreKind::S3, size) })
 }

@@ -120,5 +120,8 @@ fn add_file(listed: &mut Listed, row: &Row, rules: &ListRules) -> Result<()> {
         layout: layout_of(row.store),
         ..FileInfo::default()
     };
+    if rules.keeps_times {
+        listed.modified.push(super::times::span(&row.modified));
+    }
     if row.blocks.is_empty() { listed.files.push(info) } else { push_located(&mut listed.files, info, &row.blocks) }
 }

@@ -6,6 +6,7 @@ pub(super) mod decisions;
 pub(super) mod files;
 pub(super) mod job;
 pub(super) mod rows;
+pub(super) mod seen;
 pub(super) mod settings;
 pub(super) mod skipped;
 pub(super) mod splits;
@@ -30,4 +31,5 @@ pub(super) const SECTIONS: &[Section] = &[
     settings::SECTION,
     skipped::SECTION,
     rows::SECTION,
+    seen::SECTION,
 ];
