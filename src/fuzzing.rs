@@ -25,6 +25,10 @@ pub fn site_file(text: &str) {
     }
 }
 
+pub fn avro(file: &[u8]) {
+    crate::content::fuzz_avro(file);
+}
+
 pub fn footer(file: &[u8]) {
     crate::content::fuzz_footer(file);
 }

@@ -1,5 +1,6 @@
 //! Why an input cannot give more tasks, and how to store it so that it can.
 
+use super::rows::REWRITE_FIX;
 use super::words::first_and_more;
 use crate::content::Compression;
 use crate::model::{File, FileFormat, Plan, Tally, WholeReason, counted};
@@ -47,6 +48,9 @@ impl<'a> Finest<'a> {
             }
             Some(whole) if is_aligned && has_cuttable => format!("{whole} {FEW_RECORDS}"),
             Some(whole) => whole,
+            None if is_aligned && self.plan.rows.is_some() => {
+                format!("A task reads at least one row group, and there are too few. For more, {REWRITE_FIX}.")
+            }
             None if is_aligned => FEW_RECORDS.into(),
             None if tasks > self.tasks => {
                 format!(

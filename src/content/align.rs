@@ -13,7 +13,9 @@ use super::registry::cutter;
 use super::sniff::Kind;
 use super::tasks::{PlannedRanges, Task, into_splits, into_wrappers};
 use crate::context::{JobContext, blocking};
-use crate::model::{AlignedFile, Alignment, FileId, Plan, Result, Tally, Warning, WholeReason, counted};
+use crate::model::{
+    AlignedFile, Alignment, FileId, Plan, Result, RowGroups, RowRule, Rows, Tally, Warning, WholeReason, counted,
+};
 use crate::source::Storage;
 
 /// About what is kept for each file until the plan is done.
@@ -145,6 +147,11 @@ impl Aligning {
             merged(warnings.map(|(file, warning)| (self.plan.files.path(self.plan.files.get(file)), warning)));
 
         let Self { mut plan, inspected, cuts, .. } = self;
+        if inspected.records.has_row_groups() {
+            let mut groups = RowGroups::default();
+            cuts.iter().try_for_each(|cuts| groups.push_file(cuts.row_groups()))?;
+            plan.rows = Some(Rows::new(groups, RowRule::Aligned, &splits));
+        }
         let header = inspected.records.header_rows > 0 && !standalone;
         let aligned = |(cuts, kind): (Box<dyn Cuts>, &Kind)| AlignedFile {
             header_length: if header { cuts.header_length() } else { 0 },

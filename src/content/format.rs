@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::reader::Reader;
-use crate::model::{Code, Error, MIB, Result, Warning, human_size};
+use crate::model::{Code, Error, MIB, Result, RowGroup, Warning, human_size};
 
 /// The most that one plan's heads and tails may add up to.
 const MAX_HEADS_AND_TAILS: u64 = 1024 * MIB;
@@ -60,6 +60,11 @@ pub(super) trait Cuts: Send + Sync {
     /// How many of the file's first bytes are a header that is in no piece's range.
     fn header_length(&self) -> u64 {
         0
+    }
+
+    /// In the order of the file, each with its deciding byte at a boundary.
+    fn row_groups(&self) -> Vec<RowGroup> {
+        Vec::new()
     }
 
     fn warnings(&self) -> &[Warning] {

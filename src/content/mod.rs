@@ -10,6 +10,7 @@
 //! planners know nothing of formats.
 
 mod align;
+mod avro;
 mod balance;
 mod buffers;
 mod compressed;
@@ -20,6 +21,7 @@ mod format;
 pub(crate) mod fuzzing;
 mod groups;
 mod inspect;
+mod parquet;
 mod reader;
 mod records;
 mod registry;
@@ -30,6 +32,8 @@ mod text;
 mod varint;
 
 pub(crate) use self::align::align;
+#[cfg(fuzzing)]
+pub(crate) use self::avro::fuzz::avro as fuzz_avro;
 pub(crate) use self::balance::{Aim, Balancer};
 pub(crate) use self::data::RangeData;
 #[cfg(fuzzing)]

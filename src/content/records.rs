@@ -19,13 +19,20 @@ pub(crate) struct Records {
 pub(crate) enum Format {
     /// Records that are found by scanning bytes. Compression can wrap any of these.
     Text(Arc<dyn TextFormat>),
+    Avro,
+    Parquet,
 }
 
 impl Records {
     pub(super) fn text(&self) -> Option<&Arc<dyn TextFormat>> {
         match &self.format {
             Format::Text(text) => Some(text),
+            Format::Avro | Format::Parquet => None,
         }
+    }
+
+    pub(crate) fn has_row_groups(&self) -> bool {
+        matches!(self.format, Format::Parquet)
     }
 
     /// Whether a record is one line, as for Hadoop's default reader.

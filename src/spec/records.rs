@@ -45,7 +45,7 @@ pub(crate) struct RecordsSpec {
     max_field_size: Option<Size>,
 }
 
-/// `lines` end in LF, CRLF or CR; `delimited` records end in `delimiter`; `csv` rows may hold quoted line breaks; `fixed` records have one `length`; `json_array` has the elements of a top-level array.
+/// `lines` end in LF, CRLF or CR; `delimited` records end in `delimiter`; `csv` rows may hold quoted line breaks; `fixed` records have one `length`; `json_array` has the elements of a top-level array; `avro` is cut between blocks, and `parquet` between row groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
@@ -56,6 +56,8 @@ pub(crate) enum RecordsFormat {
     Fixed,
     #[value(alias = "json-array")]
     JsonArray,
+    Avro,
+    Parquet,
 }
 
 /// For `csv`: `rfc4180` (the default) has no escape; `spark` has `\` inside quotes; `mysql` has `\` inside and outside quotes. Other fields override it.
@@ -86,6 +88,8 @@ impl RecordsSpec {
             RecordsFormat::Csv => text(Csv::new(self.csv_dialect()?)),
             RecordsFormat::Fixed => text(Fixed(self.length()?)),
             RecordsFormat::JsonArray => text(JsonArray),
+            RecordsFormat::Avro => Format::Avro,
+            RecordsFormat::Parquet => Format::Parquet,
         };
         let (header_rows, standalone) = (self.header_rows()?, self.standalone()?);
         Ok(Records { format, header_rows, standalone, verify: self.verify.unwrap_or(false) })
@@ -141,7 +145,7 @@ impl RecordsSpec {
     }
 
     fn standalone(&self) -> Result<bool> {
-        let is_always = matches!(self.format, RecordsFormat::JsonArray);
+        let is_always = matches!(self.format, RecordsFormat::JsonArray | RecordsFormat::Avro);
         if is_always && self.standalone == Some(false) {
             let detail = format!(
                 "A range of the `{}` format cannot be read without a head and a tail. Leave out `standalone`, or set it to true.",

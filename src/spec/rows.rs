@@ -8,7 +8,7 @@ pub(super) fn check(job: &Job) -> Result<()> {
     let conflict = match job.file_format {
         _ if !job.rows => return Ok(()),
         Some(FileFormat::Text | FileFormat::Avro) => "`file_format` names another format",
-        _ if job.records.is_some() => "`records` names another format",
+        _ if job.records.as_ref().is_some_and(|records| !records.has_row_groups()) => "`records` names another format",
         _ if job.planner()?.lines_per_split().is_some() => "this planner counts lines of text",
         _ => return Ok(()),
     };

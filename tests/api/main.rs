@@ -6,6 +6,7 @@ mod app;
 mod cases;
 mod cli;
 mod columnar_files;
+mod containers;
 mod database;
 mod docs;
 mod faults;

@@ -15,4 +15,8 @@ mod remake;
 mod tests;
 mod thrift;
 
+pub(super) use self::decode::Ending;
+pub(super) use self::fault::Fault;
+pub(super) use self::parquet::{Footer as ParquetFooter, Group as ParquetGroup, MAGIC as PARQUET_MAGIC};
+pub(super) use self::read::TAIL_BYTES;
 pub(crate) use self::read::row_groups;

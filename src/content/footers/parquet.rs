@@ -105,7 +105,9 @@ impl Footer {
         if !has_schema || footer.encoded_groups.is_empty() {
             return Err(Fault::Damaged("it lacks the schema or the list of row groups"));
         }
-        let lacks_pages = |group: &Group| group.rows > 0 && (group.pages.is_none() || group.first_column.is_none());
+        let lacks_pages = |group: &Group| {
+            group.rows > 0 && (group.pages.as_ref().is_none_or(Range::is_empty) || group.first_column.is_none())
+        };
         if !footer.has_encrypted_columns && footer.groups.iter().any(lacks_pages) {
             return Err(Fault::Damaged("a row group has rows but no pages"));
         }

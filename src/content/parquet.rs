@@ -1,0 +1,180 @@
+//! Parquet, cut between row groups. Only the footer is read.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::footers::{Ending, Fault, PARQUET_MAGIC, ParquetFooter, ParquetGroup, TAIL_BYTES};
+use super::format::{Cuts, Cutter, Piece, Rule, Wanted, check_heads_and_tails};
+use super::reader::{QUICK_SCAN, Reader};
+use crate::context::compute;
+use crate::model::{Code, Error, Result, RowGroup, RowGroups, quoted};
+
+pub(super) struct Parquet {
+    pub(super) standalone: bool,
+}
+
+#[async_trait]
+impl Cutter for Parquet {
+    async fn cuts(&self, file: &Reader<'_>, _wanted: &Wanted) -> Result<Box<dyn Cuts>> {
+        let last_bytes = |count: u64| file.length.saturating_sub(count)..file.length;
+        let tail = file.read(last_bytes(TAIL_BYTES)).await?;
+        let length = match Ending::of(&tail, file.length) {
+            Ok(ending) if !ending.is_orc() => ending.length,
+            Ok(_) => return Err(not_parquet(file.path, "is ORC, not Parquet")),
+            Err(Fault::NoFooter) if file.read(0..file.length.min(4)).await? != PARQUET_MAGIC[..] => {
+                return Err(not_parquet(file.path, "does not start or end as Parquet does"));
+            }
+            Err(fault) => return Err(fault.in_file(file.path)),
+        };
+        let _lease = file.lease(length)?;
+        let encoded = match tail.len().checked_sub(length as usize) {
+            // A copy, since it may be kept and the rest of the tail need not be.
+            Some(start) => Bytes::copy_from_slice(&tail[start..]),
+            None => file.read(last_bytes(length)).await?,
+        };
+        let (path, file_length, standalone) = (file.path.to_owned(), file.length, self.standalone);
+        compute(encoded.len() <= QUICK_SCAN, file.context, move |context| {
+            let footer = ParquetFooter::decode(&encoded, file_length).map_err(|fault| fault.in_file(&path))?;
+            if footer.has_encrypted_columns {
+                return Err(Fault::Encrypted.in_file(&path));
+            }
+            let per_group = RowGroups::BYTES_PER_GROUP + (size_of::<ParquetGroup>() + size_of::<Section>()) as u64;
+            context.reserve(footer.groups.len() as u64 * per_group + if standalone { length } else { 0 })?;
+            Ok(Box::new(ParquetCuts::new(footer, standalone.then_some(encoded))) as _)
+        })
+        .await
+    }
+}
+
+fn not_parquet(path: &str, found: &str) -> Error {
+    let detail = format!("{} {found}. Change the records' `format`, or leave the file out of the input.", quoted(path));
+    Error::new(Code::WrongFormat, detail).at("records.format")
+}
+
+/// Row groups that stay together. Nearly always there is one; but a group with no rows joins a
+/// neighbour, and so do groups whose bytes are interleaved or out of order.
+#[derive(Debug, PartialEq, Eq)]
+struct Section {
+    numbers: Range<usize>,
+    bytes: Range<u64>,
+}
+
+fn sections(groups: &[ParquetGroup]) -> Vec<Section> {
+    let mut sections: Vec<Section> = Vec::new();
+    let mut has_seen_rows = false;
+    for (number, group) in groups.iter().enumerate() {
+        let Some(bytes) = group.pages.clone().filter(|bytes| !bytes.is_empty()) else { continue };
+        let mut section = Section { numbers: number..number + 1, bytes };
+        let mut must_join = group.rows == 0 || !has_seen_rows;
+        has_seen_rows |= group.rows > 0;
+        while let Some(last) = sections.pop_if(|last| must_join || last.bytes.end > section.bytes.start) {
+            section.numbers.start = last.numbers.start;
+            section.bytes = last.bytes.start.min(section.bytes.start)..last.bytes.end.max(section.bytes.end);
+            must_join = false;
+        }
+        sections.push(section);
+    }
+    // Groups with no pages were skipped above.
+    let mut end = groups.len();
+    for (position, section) in sections.iter_mut().enumerate().rev() {
+        section.numbers = if position == 0 { 0 } else { section.numbers.start }..end;
+        end = section.numbers.start;
+    }
+    if has_seen_rows { sections } else { Vec::new() }
+}
+
+struct ParquetCuts {
+    footer: ParquetFooter,
+    sections: Vec<Section>,
+    offsets: Vec<u64>,
+    /// The footer's bytes, if pieces are to stand alone.
+    encoded: Option<Bytes>,
+    bytes_in_tails: AtomicU64,
+}
+
+impl ParquetCuts {
+    fn new(footer: ParquetFooter, encoded: Option<Bytes>) -> Self {
+        let sections = sections(&footer.groups);
+        let starts = sections.iter().map(|section| section.bytes.start);
+        let offsets = starts.chain(sections.last().map(|section| section.bytes.end)).collect();
+        Self { footer, sections, offsets, encoded, bytes_in_tails: AtomicU64::new(0) }
+    }
+}
+
+impl Cuts for ParquetCuts {
+    fn offsets(&self) -> &[u64] {
+        &self.offsets
+    }
+
+    fn pieces(&self, from: usize, to: usize) -> Result<Vec<Piece>> {
+        let (start, end) = (self.offsets[from], self.offsets[to]);
+        let mut piece = Piece { start, length: end - start, ..Piece::default() };
+        if let Some(encoded) = &self.encoded {
+            let numbers = self.sections[from].numbers.start..self.sections[to - 1].numbers.end;
+            let tail = self.footer.remade(encoded, numbers, start..end);
+            piece.tail = tail.map_err(|fault| Error::internal(format!("a decoded footer is {fault:?}")))?.into();
+            piece.head = Bytes::from_static(PARQUET_MAGIC);
+            // Each tail repeats the schema, so a small file could otherwise ask for any amount.
+            let length = piece.tail.len() as u64;
+            check_heads_and_tails(self.bytes_in_tails.fetch_add(length, Relaxed) + length)?;
+        }
+        Ok(vec![piece])
+    }
+
+    /// A row group goes to the side that holds its middle, as in Spark.
+    fn position(&self, cut: u64, _rule: Rule) -> usize {
+        self.sections.partition_point(|section| section.bytes.start.midpoint(section.bytes.end) < cut)
+    }
+
+    fn is_complete(&self) -> bool {
+        true
+    }
+
+    fn row_groups(&self) -> Vec<RowGroup> {
+        let mut row_groups = Vec::with_capacity(self.footer.groups.len());
+        for Section { numbers, bytes } in &self.sections {
+            row_groups.extend(self.footer.groups[numbers.clone()].iter().map(|group| {
+                let pages = group.pages.clone().unwrap_or(bytes.start..bytes.start);
+                RowGroup {
+                    start: pages.start,
+                    length: pages.end - pages.start,
+                    deciding_byte: bytes.start,
+                    rows: group.rows,
+                }
+            }));
+        }
+        row_groups
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sections_of(groups: &[(u64, Option<Range<u64>>)]) -> Vec<(Range<usize>, Range<u64>)> {
+        let group = |(rows, pages): &(u64, Option<Range<u64>>)| {
+            let mut group = ParquetGroup::default();
+            (group.rows, group.pages) = (*rows, pages.clone());
+            group
+        };
+        let groups: Vec<_> = groups.iter().map(group).collect();
+        sections(&groups).into_iter().map(|section| (section.numbers, section.bytes)).collect()
+    }
+
+    #[test]
+    fn groups_with_no_rows_join_a_neighbour() {
+        let groups =
+            [(0, None), (0, Some(4..9)), (5, Some(9..20)), (0, Some(20..25)), (0, None), (5, Some(30..40)), (0, None)];
+        assert_eq!(sections_of(&groups), [(0..5, 4..25), (5..7, 30..40)]);
+        assert_eq!(sections_of(&groups[..2]), []);
+    }
+
+    #[test]
+    fn groups_that_are_out_of_order_stay_together() {
+        let groups = [4..10, 30..40, 20..30, 10..20, 40..50].map(|pages| (1, Some(pages)));
+        assert_eq!(sections_of(&groups), [(0..1, 4..10), (1..4, 10..40), (4..5, 40..50)]);
+    }
+}
