@@ -8,6 +8,12 @@ pub(super) fn corrupt_warning(files: &Tally) -> Option<Warning> {
     Warning::about(WarningCode::CorruptBlocks, files, found, "Restore them, or leave them out of the input")
 }
 
+pub(super) fn open_warning(files: &Tally) -> Option<Warning> {
+    let found =
+        "Files that are still open for writing were planned at their listed length, which may end inside a record";
+    Warning::about(WarningCode::FileBeingWritten, files, found, "Plan again once they are closed")
+}
+
 /// Adds a file with the part of `blocks` that lies within its length.
 pub(super) fn push_located(files: &mut FileSet, info: FileInfo, blocks: &[BlockLocation]) -> Result<()> {
     let within = blocks.iter().filter(|block| block.offset < info.length && block.length > 0);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU64};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -38,6 +38,10 @@ pub(super) struct Tuning {
     /// No retry starts later than this after the first try.
     #[serde(deserialize_with = "duration")]
     pub(super) retry_timeout: Duration,
+    /// In bytes a second. A read fails once it is `timeout` plus `retry_timeout` behind this.
+    pub(super) min_read_rate: NonZeroU64,
+    /// Keys to ask an object store for in each call, where it is not the store's own most.
+    pub(super) page_size: Option<NonZeroU16>,
     /// Calls in flight for one job's listing.
     pub(super) concurrency: NonZeroU16,
 }
@@ -49,6 +53,8 @@ impl Default for Tuning {
             timeout: Duration::from_secs(20),
             retries: 5,
             retry_timeout: Duration::from_secs(30),
+            min_read_rate: NonZeroU64::new(1024).expect("not zero"),
+            page_size: None,
             concurrency: NonZeroU16::new(16).expect("not zero"),
         }
     }

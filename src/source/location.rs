@@ -37,6 +37,10 @@ impl StoreKind {
         matches!(self, Self::Hdfs | Self::WebHdfs | Self::SecureWebHdfs)
     }
 
+    pub(super) fn is_object_store(self) -> bool {
+        matches!(self, Self::S3 | Self::Gcs | Self::Azure)
+    }
+
     /// The `store` label of the storage metrics.
     pub(super) fn label(self) -> &'static str {
         match self {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use super::engine::Engine;
 use super::location::StoreKind;
 use super::prune::{Prune, Verdict};
-use crate::model::{FileSet, Layout, MIB, RowGroups, Seen, Skipped, Table, Warning};
+use super::spark_options::SparkOptions;
+use crate::model::{FileSet, Layout, MIB, RowGroups, Seen, SkipReason, Skipped, Table, Warning, WarningCode};
 
 /// The files of a job. Each has a block size above 0.
 #[derive(Debug, Default)]
@@ -24,6 +26,26 @@ pub(crate) struct Listed {
     pub(crate) modified: Vec<Option<RangeInclusive<DateTime<Utc>>>>,
 }
 
+impl Listed {
+    pub(super) fn warn_if_empty(&mut self) {
+        let has_skipped = |reason| self.skipped.0.contains_key(&reason);
+        let cause_and_fix = match self.files.len() {
+            1.. => return,
+            _ if has_skipped(SkipReason::Filtered) => {
+                "a filter or a read option leaves out every file. Check it, if some were expected"
+            }
+            _ if has_skipped(SkipReason::Subdirectory) => {
+                "the input has files only in subdirectories, if at all. Name those, or recurse"
+            }
+            _ if has_skipped(SkipReason::Hidden) => {
+                "every name in the input is hidden, as `_SUCCESS` is. Check that the data has landed"
+            }
+            _ => "the input holds no file. Check its path, and that the data has landed",
+        };
+        self.warnings.push(Warning::new(WarningCode::NoInput, format!("There is nothing to read: {cause_and_fix}.")));
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct ListRules {
     pub(crate) engine: Engine,
@@ -33,6 +55,7 @@ pub(crate) struct ListRules {
     pub(crate) locations: bool,
     /// Whether a saved listing fills [`Listed::modified`].
     pub(crate) keeps_times: bool,
+    pub(crate) spark: SparkOptions,
     pub(crate) prune: Option<Arc<dyn Prune>>,
 }
 
@@ -42,40 +65,30 @@ impl ListRules {
         self.engine == Engine::Spark && self.subdirectories != Subdirectories::Recurse
     }
 
+    pub(super) fn hides(&self, name: &str, is_directory: bool) -> bool {
+        match self.engine {
+            Engine::Hadoop => name.starts_with(['_', '.']),
+            Engine::Spark => self.spark.hides(name, is_directory),
+        }
+    }
+
+    /// The start of a relative path up to its first hidden name, if it has one.
+    pub(super) fn hidden_part<'a>(&self, path: &'a str, is_directory: bool) -> Option<&'a str> {
+        let mut start = 0;
+        path.split('/').find_map(|name| {
+            let end = start + name.len();
+            start = end + 1;
+            let is_hidden = !matches!(name, "" | "." | "..") && self.hides(name, is_directory || end < path.len());
+            is_hidden.then(|| &path[..end])
+        })
+    }
+
     pub(super) fn verdict(&self, directory: &str) -> Verdict {
         self.prune.as_ref().map_or(Verdict::Keep, |prune| prune.directory(directory))
     }
 
     pub(super) fn descends(&self) -> bool {
         self.engine == Engine::Spark || self.subdirectories == Subdirectories::Recurse
-    }
-}
-
-/// Whose rules for hidden files and subdirectories apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Engine {
-    Hadoop,
-    Spark,
-}
-
-impl Engine {
-    pub(super) fn hides(self, name: &str) -> bool {
-        match self {
-            Self::Hadoop => name.starts_with(['_', '.']),
-            Self::Spark => {
-                name.starts_with('.') || (name.starts_with('_') && !name.contains('=')) || name.ends_with("._COPYING_")
-            }
-        }
-    }
-
-    /// The start of a relative path up to its first hidden name, if it has one.
-    pub(super) fn hidden_part(self, path: &str) -> Option<&str> {
-        let mut start = 0;
-        path.split('/').find_map(|name| {
-            let end = start + name.len();
-            start = end + 1;
-            self.hides(name).then(|| &path[..end])
-        })
     }
 }
 
@@ -135,6 +148,6 @@ impl ListRules {
     /// The rules of a job that sets no block size.
     pub(super) fn of(engine: Engine, subdirectories: Subdirectories) -> Self {
         let block_sizes = BlockSizes { forced: None, hdfs: 128 * MIB, local: None, s3: None, gcs: None, azure: None };
-        Self { engine, subdirectories, block_sizes, locations: true, keeps_times: false, prune: None }
+        Self { engine, subdirectories, block_sizes, locations: true, keeps_times: false, spark: SparkOptions::default(), prune: None }
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::allow::{AllowList, outside_server, outside_token};
 use super::config::StorageConfig;
-use super::listing::{Found, Input, Lister, gather};
+use super::listing::{Found, Input, Lister, Shared, gather};
 use super::location::{Location, Origin, StoreKind};
 use super::rules::{ListRules, Listed};
 use super::stores::backend::{ByteStream, Entry, FileStatus, Node, Source, changed, concurrently, exactly};
@@ -71,14 +71,13 @@ impl Storage {
     /// Lists every input in full, or fails: part of a listing is never returned.
     pub(crate) async fn list(&self, inputs: &[Input], rules: &ListRules, context: &Arc<JobContext>) -> Result<Listed> {
         let concurrency = self.concurrency();
-        let calls = &Semaphore::new(concurrency);
+        let allows = |origin: &Origin, path: &str| self.check(origin, path).is_ok();
+        let shared = &Shared::new(inputs, concurrency, &allows);
         let each = inputs.iter().enumerate().map(|(index, input)| async move {
             let found = async {
                 self.check_input(input)?;
-                let (origin, skipped) = (&input.origin, Mutex::default());
-                Lister { source: self.source(origin)?, origin, rules, context, concurrency, calls, skipped }
-                    .find(input)
-                    .await
+                context.reserve(size_of::<Found>() as u64)?;
+                Lister::new(self.source(&input.origin)?, &input.origin, rules, context, shared).find(input).await
             };
             found.await.map_err(|error| error.at(format!("inputs[{index}]")))
         });
@@ -96,7 +95,8 @@ impl Storage {
     pub(super) async fn list_directory(&self, directory: &Location, context: &JobContext) -> Result<Vec<Entry>> {
         self.check_location(directory)?;
         let source = self.source(&directory.origin)?;
-        let (mut pages, mut entries) = (source.list(&directory.path, ""), Vec::new());
+        let spare_calls = Semaphore::new(self.concurrency() - 1);
+        let (mut pages, mut entries) = (source.list(&directory.path, "", &spare_calls), Vec::new());
         while let Some(page) = pages.next().await {
             let page = match page {
                 Err(error) if error.code == Code::InputNotFound => return Ok(Vec::new()),

@@ -20,6 +20,10 @@ pub(crate) const CONTENT: &str = "one\ntwo\nthree\n";
 pub(crate) enum Fault {
     /// This status and body instead of the right ones.
     Answer(u16, String),
+    /// The same, with these header lines.
+    AnswerWith(u16, String, String),
+    /// The right answer, with one more header line.
+    Header(String),
     Redirect(String),
     /// Says nothing until the client hangs up, or the store is released.
     Stall,
@@ -27,6 +31,10 @@ pub(crate) enum Fault {
     HangUp,
     /// Hangs up half way through the body.
     CutBody,
+    /// Hangs up after this many bytes of the body.
+    CutAfter(usize),
+    /// Waits this long before each byte of the body.
+    Trickle(Duration),
 }
 
 impl Fault {
@@ -39,7 +47,9 @@ impl Fault {
 pub(crate) struct Request {
     pub(crate) path: String,
     pub(crate) query: HashMap<String, String>,
-    is_head: bool,
+    pub(crate) is_head: bool,
+    /// The header lines, with their names in lower case.
+    pub(crate) headers: Vec<String>,
     range: Option<(usize, usize)>,
 }
 
@@ -50,6 +60,14 @@ impl Request {
 
     pub(crate) fn is_read(&self) -> bool {
         self.range.is_some() || self.op() == "OPEN"
+    }
+
+    pub(crate) fn is_listing(&self) -> bool {
+        self.query.contains_key("list-type") || self.query.contains_key("comp")
+    }
+
+    pub(crate) fn header(&self, name: &str) -> &str {
+        self.headers.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
     }
 
     pub(crate) fn op(&self) -> &str {
@@ -157,20 +175,33 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) {
         state.requests.push(request.clone());
         state.rule.as_mut().and_then(|rule| rule(&request))
     };
-    let (status, headers, body) = match fault.clone() {
+    let (status, mut headers, body) = match fault.clone() {
         Some(Fault::Answer(status, body)) => (status, String::new(), body),
+        Some(Fault::AnswerWith(status, headers, body)) => (status, format!("{headers}\r\n"), body),
         Some(Fault::Redirect(target)) => (307, format!("Location: {target}\r\n"), String::new()),
         Some(Fault::HangUp) => return,
         Some(Fault::Stall) if !outlasts_stall(&connection, state) => return,
         _ if request.path.starts_with("/webhdfs/v1") => (200, String::new(), as_namenode(&request)),
         _ => as_s3(&request),
     };
+    if let Some(Fault::Header(line)) = &fault {
+        headers.extend([line, "\r\n"]);
+    }
     let sent = match fault {
         _ if request.is_head => 0,
         Some(Fault::CutBody) => body.len() / 2,
+        Some(Fault::CutAfter(bytes)) => bytes.min(body.len()),
         _ => body.len(),
     };
     let head = format!("HTTP/1.1 {status} Mock\r\nConnection: close\r\nContent-Length: {}\r\n{headers}", body.len());
+    if let Some(Fault::Trickle(pause)) = fault {
+        let _ = connection.write_all(format!("{head}\r\n").as_bytes());
+        for byte in body[..sent].bytes() {
+            std::thread::sleep(pause);
+            let _ = connection.write_all(&[byte]);
+        }
+        return;
+    }
     let _ = connection.write_all(format!("{head}\r\n{}", &body[..sent]).as_bytes());
 }
 
@@ -182,6 +213,7 @@ fn read_request(connection: &TcpStream) -> Option<Request> {
     Some(Request {
         path: url.path().into(),
         query: url.query_pairs().into_owned().collect(),
+        headers: lines[1..].to_vec(),
         is_head: lines[0].starts_with("HEAD"),
         range: range.map(|(first, last)| (first.parse().unwrap(), last.parse().unwrap())),
     })
@@ -191,6 +223,23 @@ fn read_request(connection: &TcpStream) -> Option<Request> {
 fn page(after: Option<&String>) -> (&'static str, usize) {
     let index = after.map_or(0, |after| NAMES.iter().position(|name| name == after).unwrap() + 1);
     (NAMES[index], NAMES.len() - index - 1)
+}
+
+/// The page of `page_keys` that S3 would give of the sorted `keys`, for a flat listing.
+pub(crate) fn s3_page(keys: &[String], page_keys: usize, request: &Request) -> Fault {
+    let text = |name: &str| request.query.get(name).cloned().unwrap_or_default();
+    let (prefix, after) = (text("prefix"), text("continuation-token").max(text("start-after")));
+    let mut left = keys.iter().filter(|key| key.starts_with(&prefix) && **key > after);
+    let page: Vec<_> = left.by_ref().take(page_keys).collect();
+    s3_answer(&page, left.next().and(page.last()).map(|last| last.as_str()))
+}
+
+pub(crate) fn s3_answer(keys: &[impl AsRef<str>], next: Option<&str>) -> Fault {
+    let rest = "<Size>14</Size><ETag>\"v1\"</ETag><LastModified>2026-03-01T09:30:00Z</LastModified>";
+    let mut parts: Vec<_> =
+        keys.iter().map(|key| format!("<Contents><Key>{}</Key>{rest}</Contents>", key.as_ref())).collect();
+    parts.extend(next.map(|token| format!("<NextContinuationToken>{token}</NextContinuationToken>")));
+    Fault::Answer(200, format!("<ListBucketResult>{}</ListBucketResult>", parts.concat()))
 }
 
 fn as_s3(request: &Request) -> (u16, String, String) {

@@ -6,18 +6,23 @@ use serde_json::{Value, json};
 use crate::app::{Reply, TestApp, eventually, ranges, warning_codes};
 use crate::faulty_store::{CONTENT, Fault, FaultyStore, NAMES, Request};
 
-const S3: &str = "s3://bucket/logs";
-const HDFS: &str = "hdfs://prod/logs";
+pub(crate) const S3: &str = "s3://bucket/logs";
+pub(crate) const HDFS: &str = "hdfs://prod/logs";
 const SECRET: &str = "hunter2";
 
 /// A server whose bucket is the first of `stores`, and whose NameNodes are all of them.
-fn app_over(stores: &[&FaultyStore], timeout: &str) -> TestApp {
+pub(crate) fn app_over(stores: &[&FaultyStore], timeout: &str) -> TestApp {
+    app_tuned(stores, &format!("retries = 2, timeout = \"{timeout}\""))
+}
+
+/// `tuning` is the inside of the `[storage]` table.
+pub(crate) fn app_tuned(stores: &[&FaultyStore], tuning: &str) -> TestApp {
     let mut app = TestApp::unstarted(&["--allow", S3, "--allow", HDFS]);
     let addresses: Vec<_> = stores.iter().map(|store| format!("http://{}", store.address)).collect();
     let token = app.write("token", format!("token-{SECRET}\n"));
     let config = format!(
         r#"
-        storage = {{ retries = 2, timeout = "{timeout}" }}
+        storage = {{ {tuning} }}
         hdfs.prod = {{ namenodes = {addresses:?}, delegation_token_file = "{token}" }}
         s3 = {{ credentials = "static", endpoint = {:?}, access_key_id = "id-{SECRET}", secret_access_key = "{SECRET}" }}
         "#,
@@ -29,11 +34,11 @@ fn app_over(stores: &[&FaultyStore], timeout: &str) -> TestApp {
     app
 }
 
-fn spec(input: &str) -> Value {
+pub(crate) fn spec(input: &str) -> Value {
     json!({"inputs": [input]})
 }
 
-fn whole_listing(input: &str) -> [(String, u64, u64); 3] {
+pub(crate) fn whole_listing(input: &str) -> [(String, u64, u64); 3] {
     NAMES.map(|name| (format!("{input}/{name}"), 0, CONTENT.len() as u64))
 }
 
@@ -52,12 +57,12 @@ fn once(fault: Fault, when: fn(&Request) -> bool) -> impl FnMut(&Request) -> Opt
     move |request| fault.take_if(|_| when(request))
 }
 
-fn always(fault: Fault, when: fn(&Request) -> bool) -> impl FnMut(&Request) -> Option<Fault> {
+pub(crate) fn always(fault: Fault, when: fn(&Request) -> bool) -> impl FnMut(&Request) -> Option<Fault> {
     move |request| when(request).then(|| fault.clone())
 }
 
 /// Runs a job that must fail with `code`, and returns the detail.
-async fn failure(app: &TestApp, store: &FaultyStore, input: &str, code: &str) -> String {
+pub(crate) async fn failure(app: &TestApp, store: &FaultyStore, input: &str, code: &str) -> String {
     let job = app.submit(&spec(input)).await;
     let status = app.wait(&job).await;
     assert_eq!((&status["state"], &status["error"]["code"]), (&json!("FAILED"), &json!(code)), "{status}");
@@ -175,7 +180,7 @@ async fn a_kill_stops_a_listing_that_is_waiting_on_the_store() {
     }
 }
 
-async fn data_route(app: &TestApp, input: &str) -> String {
+pub(crate) async fn data_route(app: &TestApp, input: &str) -> String {
     let job = app.run(&json!({"inputs": [input], "records": {"format": "lines"}})).await;
     format!("{job}/splits/0/ranges/0/data")
 }

@@ -114,7 +114,19 @@ def test_a_directory_of_over_1000_files(server, cluster):
 
 
 def test_a_file_being_written(server, cluster):
-    assert_same_as_hadoop(server, cluster, {"inputs": [cluster.uri("/writing")]})
+    manifest = assert_same_as_hadoop(server, cluster, {"inputs": [cluster.uri("/writing")]})
+    assert "file_being_written" in warning_codes(manifest)
+
+
+@pytest.mark.parametrize("length", [10, 2600])
+def test_a_writer_that_has_not_flushed(server, cluster, length):
+    folder = f"/unflushed/{length}"
+    cluster.create(f"{folder}/closed", b"")
+    cluster.create(f"{folder}/open", b"x" * length, block_size=1024, leave_open=True, flush=False)
+    listing = {"format": "hdfs-fsck", "text": cluster.fsck(folder, "-openforwrite")}
+    for spec, root in [({"inputs": [cluster.uri(folder)]}, cluster.uri("")), ({"listing": listing}, "")]:
+        warnings = {warning["code"]: warning["examples"] for warning in server.plan(spec)["warnings"]}
+        assert warnings == {"file_being_written": [f"{root}{folder}/open"]}
 
 
 def test_an_erasure_coded_file_is_read(server, cluster):
@@ -166,17 +178,17 @@ def test_a_user_without_permission(start_server, cluster):
     assert "user=stranger" in problem["detail"]
 
 
-def test_the_calls_of_an_older_cluster(server, server_behind, cluster):
+def test_a_server_that_lacks_some_calls(server, server_behind, cluster):
     refused = []
 
-    def hadoop_2_7(_path, query):
-        if query["op"] in ("LISTSTATUS_BATCH", "GETFILEBLOCKLOCATIONS"):
+    def refuse(_path, query):
+        if query["op"] in ("LISTSTATUS_BATCH", "GET_BLOCK_LOCATIONS"):
             refused.append(query["op"])
             message = f'Invalid value for webhdfs parameter "op": No enum constant Op.{query["op"]}'
             return remote_exception(400, "IllegalArgumentException", message)
         return None
 
-    with closing(Gateway(cluster.webhdfs, hadoop_2_7)) as gateway:
+    with closing(Gateway(cluster.webhdfs, refuse)) as gateway:
         older = server_behind(gateway)
         spec = {"inputs": [cluster.uri("/data"), cluster.uri("/coded")], "conf": RECURSIVE}
         assert_same_as_hadoop(older, cluster, spec)
@@ -208,3 +220,19 @@ def test_tls_needs_a_trusted_certificate(server, server_behind, cluster, tmp_pat
         )
         problem = json_of(server_behind(gateway, "https").post("/v1/plan", spec), status=502)
     assert "certificate" in problem["detail"]
+
+
+def test_a_dead_datanode(server, cluster):
+    """It comes last, because the DataNodes stay dead."""
+    lines = b"123456789\n" * 2000
+    cluster.create("/replicated/f", lines, block_size=1024)
+    spec = {"inputs": [cluster.uri("/replicated")], "records": {"format": "lines"}}
+    [first_hosts, *_] = [split["hosts"] for split in server.plan(spec)["splits"]]
+
+    cluster.stop_datanode(first_hosts[0])
+    status = server.run_job(spec)
+    routes = [f"/v1/jobs/{status['id']}/splits/{n}/ranges/0/data" for n in range(status["summary"]["splits"])]
+    assert sorted(b"".join(server.get(route).content for route in routes)) == sorted(lines)
+
+    cluster.stop_datanode(first_hosts[1])
+    assert "No DataNode" in server.run_job(spec)["error"]["detail"]

@@ -4,6 +4,7 @@ import base64
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from azure.storage.blob import generate_container_sas
@@ -114,3 +115,53 @@ def test_a_key_with_an_empty_part_fails_the_job(start_server, azurite, tmp_path)
     server = configured(start_server, tmp_path, azurite.config(), azurite.ROOT)
     response = server.post("/v1/plan", {"inputs": [f"{azurite.ROOT}/doubled"], "conf": RECURSIVE})
     assert json_of(response, status=422)["code"] == "unsupported_name"
+
+
+def test_an_empty_azure_directory_is_no_file(start_server, azurite, tmp_path):
+    azurite.put("folders/empty-file", b"")
+    azurite.put("folders/hollow", b"", metadata={"hdi_isfolder": "true"})
+    server = configured(start_server, tmp_path, azurite.config(), azurite.ROOT)
+    spec = {"inputs": [f"{azurite.ROOT}/folders"], "conf": RECURSIVE}
+    assert paths(server.plan(spec)) == [f"{azurite.ROOT}/folders/empty-file"]
+    assert server.plan({"inputs": [f"{azurite.ROOT}/folders/hollow"]})["splits"] == []
+
+
+def random_keys(rng):
+    """Few characters, so that guesses fall on keys and folders. No key is also a folder."""
+
+    def name():
+        return "".join(rng.choices("01a-é日", k=rng.randint(1, 2)))
+
+    folders = ["", *("".join(f"{name()}/" for _ in range(rng.randint(1, 2))) for _ in range(25))]
+    keys = {rng.choice(folders) + name() for _ in range(250)}
+    return sorted(key for key in keys if not any(other.startswith(f"{key}/") for other in keys))
+
+
+@pytest.mark.parametrize("store", ["s3", "azure"])
+def test_a_parallel_listing_has_every_key_once(store, start_server, seaweedfs, azurite, tmp_path, rng):
+    if store == "s3":
+        root, put = "s3://public", partial(seaweedfs.put, "public")
+        config = f'[s3]\ncredentials = "anonymous"\nendpoint = "{seaweedfs.endpoint}"\n'
+    else:
+        root, put, config = azurite.ROOT, azurite.put, azurite.config()
+    keys = random_keys(rng)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda key: put(f"random/{key}", b"x"), keys))
+    depths = {"": lambda _: True, "/*": lambda _: True, "/*/*": lambda depth: depth > 0}
+    for page_size in [3, 8, 40]:
+        server = configured(start_server, tmp_path, f"{config}[storage]\npage_size = {page_size}\n", root)
+        for glob, is_matched in depths.items():
+            listed = paths(server.plan({"inputs": [f"{root}/random{glob}"], "conf": RECURSIVE}))
+            assert listed == [f"{root}/random/{key}" for key in keys if is_matched(key.count("/"))]
+
+
+def test_a_glob_over_many_small_folders_lists_them_flat(s3_server, seaweedfs):
+    keys = [f"days/d={day:02}/{name}" for day in range(30) for name in ["a.csv", "b.txt"]]
+    for key in keys:
+        seaweedfs.put("private", key, b"")
+    for glob, expected in [("*", keys), ("*/*.csv", keys[::2]), ("d=[01]*/b.txt", keys[1:40:2])]:
+        before = list_calls(s3_server)
+        listed = paths(s3_server.plan({"inputs": [f"s3://private/days/{glob}"]}))
+        assert listed == [f"s3://private/{key}" for key in expected]
+        # One for the folders' names, and one for their keys.
+        assert list_calls(s3_server) - before == 2

@@ -2,17 +2,17 @@
 
 use futures::TryStreamExt;
 
-use super::select::{Chosen, Selection};
+use super::select::{BATCH, Chosen, Selection};
 use super::walk::Found;
 use crate::context::JobContext;
-use crate::model::{FileInfo, Result, SkipReason, Tally, Warning, WarningCode};
-use crate::source::blocks::{corrupt_warning, push_located};
+use crate::model::{Charge, FileInfo, Result, SkipReason, Tally, Warning, WarningCode};
+use crate::source::blocks::{corrupt_warning, open_warning, push_located};
 use crate::source::location::child;
 use crate::source::rules::{ListRules, Listed, layout_of};
 use crate::source::stores::backend::{Located, changed, concurrently};
 
-/// Files added between two chances for other tasks to run.
-const BATCH: usize = 4096;
+/// About what a NameNode's answer takes for one block, as text and parsed.
+const BYTES_PER_LOCATED_BLOCK: u64 = 2048;
 
 pub(crate) async fn gather(
     inputs: &[Found<'_>],
@@ -20,21 +20,24 @@ pub(crate) async fn gather(
     context: &JobContext,
     concurrency: usize,
 ) -> Result<Listed> {
-    let Selection { files, skipped, warnings, .. } = Selection::of(inputs, rules, context)?;
+    let Selection { files, skipped, warnings, .. } = Selection::of(inputs, rules, context).await?;
     let listed = Listed { skipped, warnings, ..Listed::default() };
     let mut gatherer = Gatherer { inputs, rules, listed, path: String::new(), tallies: Tallies::default() };
     let has_locations = |file: &Chosen| rules.locations && inputs[file.input].origin.store.kind.is_hdfs();
 
     for batch in files.chunks(BATCH) {
         context.check()?;
-        let wanted = |file: &&Chosen| file.status.length > 0 && has_locations(file);
+        // An empty file has no blocks, but may be open for writing.
+        let wanted = |file: &&Chosen| has_locations(file);
         let each = batch.iter().filter(wanted).map(|file| async move {
+            let (mut in_memory, blocks) = (Charge::default(), file.status.length / file.status.block_size.max(512) + 1);
+            in_memory.cover(blocks.saturating_mul(BYTES_PER_LOCATED_BLOCK) as usize)?;
             let located = inputs[file.input].source.locate(&child(file.directory, file.name), file.status.length).await;
-            located.map_err(|error| error.at(format!("inputs[{}]", file.input)))
+            located.map(|located| (located, in_memory)).map_err(|error| error.at(format!("inputs[{}]", file.input)))
         });
         let mut answers = concurrently(each, concurrency);
         for file in batch {
-            let located = if wanted(&file) { answers.try_next().await? } else { None };
+            let (located, _in_memory) = if wanted(&file) { answers.try_next().await? } else { None }.unzip();
             gatherer.add(file, located).map_err(|error| error.at(format!("inputs[{}]", file.input)))?;
         }
         tokio::task::yield_now().await;
@@ -73,6 +76,7 @@ impl Gatherer<'_> {
         };
         match located {
             None => self.listed.files.push(info),
+            Some(Located::Unknown) if info.length == 0 => self.listed.files.push(info),
             Some(Located::Unknown) => {
                 self.tallies.unlocated.add(info.path);
                 self.listed.files.push(info)
@@ -81,16 +85,21 @@ impl Gatherer<'_> {
                 self.listed.skipped.add(SkipReason::Vanished, info.path);
                 Ok(())
             }
-            Some(Located::Blocks(blocks)) => {
+            Some(Located::Blocks { blocks, is_open }) => {
                 let end = blocks.iter().try_fold(0, |end: u64, block| {
                     end.checked_add(block.length).filter(|_| block.offset == end || end >= info.length)
                 });
                 match end {
-                    Some(end) if end > info.length => self.tallies.growing.add(info.path),
+                    Some(end) if end > info.length || (is_open && end == info.length) => {
+                        self.tallies.growing.add(info.path)
+                    }
                     Some(end) if end == info.length => {}
                     _ => return Err(changed(origin, &child(file.directory, file.name))),
                 }
-                if blocks.iter().any(|block| block.corrupt) {
+                if info.length == 0 {
+                    return self.listed.files.push(info);
+                }
+                if blocks.iter().any(|block| block.corrupt && block.length > 0) {
                     self.tallies.corrupt.add(info.path);
                 }
                 push_located(&mut self.listed.files, info, &blocks)
@@ -119,15 +128,11 @@ impl Gatherer<'_> {
                 "The server does not report block locations, so splits have no hosts",
                 "Point splitplan at the NameNodes instead of a gateway",
             ),
-            Warning::about(
-                WarningCode::FileBeingWritten,
-                &self.tallies.growing,
-                "Files that are still growing were planned at the length that they were listed with",
-                "Plan again once they are closed",
-            ),
+            open_warning(&self.tallies.growing),
             corrupt_warning(&self.tallies.corrupt),
         ];
         self.listed.warnings.extend(warnings.into_iter().flatten());
+        self.listed.warn_if_empty();
         self.listed
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::glob::{Segment, expand_braces};
 use crate::context::Limits;
-use crate::model::{Code, Error, Result, quoted};
+use crate::model::{Charge, Code, Error, Result, quoted};
+use crate::source::glob::{Segment, Wildcard, expand_braces};
 use crate::source::location::{Origin, StoreKind};
 
 const MAX_INPUT_BYTES: usize = 64 << 10;
+const MAX_GLOB_BYTES: usize = 64 << 20;
 
 /// A path or a Hadoop glob.
 #[derive(Clone, Debug)]
@@ -36,7 +37,7 @@ impl Input {
         let limit = limits.max_glob_expansions;
         let globs = expand_braces(path, limit).ok_or_else(|| {
             let detail = format!(
-                "The braces of {} expand to more than {limit} patterns or 16 MiB of text. Use wildcards or fewer alternatives, or raise --max-glob-expansions.",
+                "The braces of {} expand to more than {limit} patterns or 16 MiB. Use wildcards or fewer alternatives, or raise --max-glob-expansions.",
                 quoted(text)
             );
             Error::new(Code::GlobTooLarge, detail)
@@ -53,9 +54,59 @@ impl Input {
         Ok(Self { text: origin.qualify(path), origin, patterns })
     }
 
+    /// Parses a job's inputs, within its limits. `field` names the one at an index.
+    pub(crate) fn parse_all(
+        texts: &[String],
+        default_fs: Option<&str>,
+        limits: &Limits,
+        field: impl Fn(usize) -> String,
+    ) -> Result<Vec<Self>> {
+        let (mut expansions, mut glob_bytes, mut all_bytes) = (0, 0, 0);
+        let mut charge = Charge::default();
+        let mut parse = |index: usize, text: &str| {
+            let input = Self::parse(text, default_fs, limits)?;
+            limits.check_files(index as u64 + 1)?;
+            let bytes = input.memory();
+            all_bytes += bytes;
+            charge.cover(all_bytes)?;
+            expansions += input.expansions().saturating_sub(1);
+            glob_bytes += if input.is_glob() { bytes } else { 0 };
+            let detail = if expansions >= limits.max_glob_expansions.max(1) {
+                format!(
+                    "The inputs' braces expand to more than {} patterns. Use wildcards in their place, or raise --max-glob-expansions.",
+                    limits.max_glob_expansions
+                )
+            } else if glob_bytes > MAX_GLOB_BYTES {
+                "The inputs' globs take more than 64 MiB once parsed. Use fewer or shorter ones.".into()
+            } else {
+                return Ok(input);
+            };
+            Err(Error::new(Code::GlobTooLarge, detail))
+        };
+        let each = texts.iter().enumerate();
+        each.map(|(index, text)| parse(index, text).map_err(|error| error.at(field(index)))).collect()
+    }
+
     /// How many patterns count against the job's cap. A plain path counts for none.
     pub(crate) fn expansions(&self) -> u64 {
         if self.is_glob() { self.patterns.len() as u64 } else { 0 }
+    }
+
+    /// About how many bytes it takes.
+    fn memory(&self) -> usize {
+        let of_segment = |segment: &Segment| match segment {
+            Segment::Name(name) => size_of::<Segment>() + name.len(),
+            Segment::Wildcard(wildcard) => size_of::<Segment>() + size_of::<Wildcard>() + 4 * wildcard.text.len(),
+        };
+        let of_pattern = |pattern: &Pattern| {
+            size_of::<Pattern>() + pattern.base.len() + pattern.rest.iter().map(of_segment).sum::<usize>()
+        };
+        size_of::<Self>() + self.text.len() + self.patterns.iter().map(of_pattern).sum::<usize>()
+    }
+
+    pub(super) fn has_double_star(&self) -> bool {
+        let mut segments = self.patterns.iter().flat_map(|pattern| &pattern.rest);
+        segments.any(|segment| matches!(segment, Segment::Wildcard(wildcard) if wildcard.has_double_star()))
     }
 
     /// The paths up to the first wildcards. Nothing outside them can match.
@@ -73,7 +124,7 @@ impl Input {
 }
 
 impl Pattern {
-    /// `parsed` lets the expansions of one glob share their compiled wildcards.
+    /// `parsed` lets the expansions of one glob share their wildcards.
     fn parse<'a>(glob: &'a str, parsed: &mut HashMap<&'a str, Segment>) -> Result<Self, &'static str> {
         let mut segments = Vec::new();
         for text in glob.split('/') {

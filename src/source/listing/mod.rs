@@ -4,19 +4,22 @@
 //! the files in order, and `gather` locates their blocks.
 
 mod gather;
-mod glob;
 mod input;
 mod lister;
 mod matching;
+mod partitions;
+mod prefetch;
 mod select;
+mod shared;
+mod snapshot;
+mod table_search;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod walk;
 
 pub(super) use gather::gather;
-pub(crate) use glob::NameGlob;
-pub(crate) use glob::escape_glob;
 pub(crate) use input::Input;
 pub(super) use lister::Lister;
+pub(super) use shared::Shared;
 pub(super) use walk::Found;

@@ -1,12 +1,20 @@
 //! Chooses the files of a job from what was listed, depth first and in the order of its inputs.
 
+use std::collections::HashSet;
+
+use super::partitions::Discovery;
 use super::walk::{Found, SUBDIRECTORY_FLAGS};
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, SkipReason, Skipped, Tally, Warning, WarningCode, quoted};
+use crate::source::engine::Engine;
 use crate::source::location::{child, split_last};
-use crate::source::prune::{Candidate, Prune, Verdict};
-use crate::source::rules::{Engine, ListRules, Subdirectories};
+use crate::source::prune::{Candidate, Verdict};
+use crate::source::rules::{ListRules, Subdirectories};
 use crate::source::stores::backend::{FileStatus, Node, not_found};
+use crate::source::table_signs::Tables;
+
+/// Files looked at between two chances for other tasks to run.
+pub(super) const BATCH: usize = 4096;
 
 /// A file that goes into the plan.
 pub(super) struct Chosen<'a> {
@@ -15,16 +23,8 @@ pub(super) struct Chosen<'a> {
     pub(super) directory: &'a str,
     pub(super) name: &'a str,
     pub(super) status: &'a FileStatus,
-    depth: Depth,
-}
-
-/// Where a file lies below the directory that its input names.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Depth {
-    Direct,
-    Nested,
-    /// Somewhere below a `key=value` directory.
-    Partition,
+    /// Whether its input names it, or the directory that holds it.
+    is_direct: bool,
 }
 
 pub(super) struct Selection<'a> {
@@ -33,40 +33,45 @@ pub(super) struct Selection<'a> {
     pub(super) warnings: Vec<Warning>,
     rules: &'a ListRules,
     loops: Tally,
+    tables: Tables,
     /// Whether a `key=value` directory was ruled out unlisted.
     pruned_partition: bool,
 }
 
 impl<'a> Selection<'a> {
-    pub(super) fn of(inputs: &'a [Found<'a>], rules: &'a ListRules, context: &JobContext) -> Result<Self> {
+    pub(super) async fn of(inputs: &'a [Found<'a>], rules: &'a ListRules, context: &JobContext) -> Result<Self> {
         let mut selection = Self {
             files: Vec::new(),
             skipped: Skipped::default(),
             warnings: Vec::new(),
             rules,
             loops: Tally::default(),
+            tables: Tables::default(),
             pruned_partition: false,
         };
         for (input, found) in inputs.iter().enumerate() {
             selection.skipped.merge(found.skipped.clone());
+            selection.tables.merge(&found.tables);
             for matched in &found.matches {
+                let before = selection.files.len();
                 let added = if matched.node.is_directory() {
                     selection.add_directory(input, found, &matched.path)
                 } else {
-                    selection.add_leaf(input, found, split_last(&matched.path), &matched.node, Depth::Direct)
+                    selection.add_leaf(input, found, split_last(&matched.path), &matched.node, true)
                 };
                 // A directory that is named twice was listed and counted once.
+                context.reserve(((selection.files.len() - before) * size_of::<Chosen>()) as u64)?;
                 let within_limit = added.and_then(|()| context.limits.check_files(selection.files.len() as u64));
                 within_limit.map_err(|error| error.at(format!("inputs[{input}]")))?;
             }
         }
         if rules.discovers_partitions() {
-            selection.keep_what_spark_reads(inputs);
+            selection.keep_what_spark_reads(inputs)?;
         }
-        if let Some(prune) = &rules.prune {
-            selection.keep_wanted(prune.as_ref(), inputs)?;
+        if rules.prune.is_some() || rules.spark.has_filters() {
+            selection.keep_wanted(inputs).await?;
         }
-        selection.warn();
+        selection.warn(inputs);
         Ok(selection)
     }
 
@@ -79,35 +84,34 @@ impl<'a> Selection<'a> {
             // With its only directory gone the input is missing, which must not pass for empty.
             return Err(not_found(found.origin, root));
         }
-        let open = |skipped: &mut Skipped, path: &str, depth| {
+        let open = |skipped: &mut Skipped, path: &str| {
             let listed = found.tree.get_key_value(path);
             if listed.is_none() {
                 skipped.add(SkipReason::Vanished, found.origin.qualify(path));
             }
-            listed.map(|(path, entries)| (path.as_str(), entries.iter(), depth))
+            listed.map(|(path, entries)| (path.as_str(), entries.iter()))
         };
-        let mut stack = Vec::from_iter(open(&mut self.skipped, root, Depth::Direct));
-        while let Some((directory, entries, depth)) = stack.last_mut() {
-            let (directory, depth) = (*directory, *depth);
+        let mut stack = Vec::from_iter(open(&mut self.skipped, root));
+        while let Some((directory, entries)) = stack.last_mut() {
+            let directory = *directory;
             let Some(entry) = entries.next() else {
                 stack.pop();
                 continue;
             };
             if !entry.node.is_directory() {
-                self.add_leaf(input, found, (directory, &entry.name), &entry.node, depth)?;
+                self.add_leaf(input, found, (directory, &entry.name), &entry.node, stack.len() == 1)?;
                 continue;
             }
             let path = child(directory, &entry.name);
-            let partition = depth == Depth::Partition || entry.name.contains('=');
             if self.rules.verdict(&path) == Verdict::Skip {
                 self.skipped.add(SkipReason::Filtered, found.origin.qualify(&path));
-                self.pruned_partition |= partition;
+                self.pruned_partition |= path[root.len()..].contains('=');
             } else if !self.rules.descends() {
                 self.skip_subdirectory(&found.origin.qualify(&path))?;
             } else if matches!(entry.node, Node::Loop) {
                 self.loops.add(found.origin.qualify(&path));
             } else {
-                stack.extend(open(&mut self.skipped, &path, if partition { Depth::Partition } else { Depth::Nested }));
+                stack.extend(open(&mut self.skipped, &path));
             }
         }
         Ok(())
@@ -119,11 +123,11 @@ impl<'a> Selection<'a> {
         found: &Found,
         (directory, name): (&'a str, &'a str),
         node: &'a Node,
-        depth: Depth,
+        is_direct: bool,
     ) -> Result<()> {
         let path = || found.origin.qualify(&child(directory, name));
         match node {
-            Node::File(status) => self.files.push(Chosen { input, directory, name, status, depth }),
+            Node::File(status) => self.files.push(Chosen { input, directory, name, status, is_direct }),
             Node::Failed(error) => return Err((**error).clone()),
             Node::Vanished => self.skipped.add(SkipReason::Vanished, path()),
             Node::Special | Node::Directory | Node::Loop => self.skipped.add(SkipReason::NotAFile, path()),
@@ -133,7 +137,9 @@ impl<'a> Selection<'a> {
 
     fn skip_subdirectory(&mut self, subdirectory: &str) -> Result<()> {
         if self.rules.subdirectories == Subdirectories::Refuse {
-            let detail = format!("{} is a directory inside the input. {SUBDIRECTORY_FLAGS}", quoted(subdirectory));
+            let fix =
+                self.tables.advice_for(subdirectory).map_or_else(|| SUBDIRECTORY_FLAGS.into(), |advice| advice + ".");
+            let detail = format!("{} is a directory inside the input. {fix}", quoted(subdirectory));
             return Err(Error::new(Code::InputIsDirectory, detail));
         }
         self.skipped.add(SkipReason::Subdirectory, subdirectory);
@@ -141,17 +147,31 @@ impl<'a> Selection<'a> {
     }
 
     /// Once Spark has found a partition it reads partitions alone; otherwise it reads no subdirectory.
-    fn keep_what_spark_reads(&mut self, inputs: &[Found]) {
-        let partitioned = self.pruned_partition || self.files.iter().any(|file| file.depth == Depth::Partition);
-        let read = if partitioned { Depth::Partition } else { Depth::Direct };
-        let (mut loose, mut directories) = (Tally::default(), std::collections::HashSet::new());
-        for file in self.files.extract_if(.., |file| file.depth != read) {
+    fn keep_what_spark_reads(&mut self, inputs: &'a [Found]) -> Result<()> {
+        let mut discovery = Discovery::new(inputs, &self.rules.spark)?;
+        let mut in_partition = Vec::with_capacity(self.files.len());
+        for neighbours in self.files.chunk_by(|a, b| (a.input, a.directory) == (b.input, b.directory)) {
+            let is_partition = discovery.visit(inputs[neighbours[0].input].origin, neighbours[0].directory);
+            in_partition.extend(std::iter::repeat_n(is_partition, neighbours.len()));
+        }
+        self.warnings.extend(discovery.warning());
+        let partitioned = self.pruned_partition || in_partition.contains(&true);
+        let mut in_partition = in_partition.into_iter();
+        let is_unread =
+            |file: &mut Chosen| if partitioned { in_partition.next() == Some(false) } else { !file.is_direct };
+        let (mut loose, mut directories) = (Tally::default(), HashSet::new());
+        for file in self.files.extract_if(.., is_unread) {
             let origin = inputs[file.input].origin;
-            if file.depth == Depth::Direct {
+            if file.is_direct {
                 loose.add(origin.qualify(&child(file.directory, file.name)));
             } else if directories.insert((file.input, file.directory)) {
                 self.skipped.add(SkipReason::Subdirectory, origin.qualify(file.directory));
             }
+        }
+        // Spark reads a partition once, however many inputs hold it.
+        if partitioned && (inputs.len() > 1 || inputs.iter().any(|found| found.input.patterns.len() > 1)) {
+            let mut seen = foldhash::HashSet::default();
+            self.files.retain(|file| seen.insert((&inputs[file.input].origin.store, file.directory, file.name)));
         }
         self.warnings.extend(Warning::about(
             WarningCode::FilesOutsidePartitions,
@@ -159,29 +179,63 @@ impl<'a> Selection<'a> {
             "Files beside `key=value` directories are in no task, because Spark reads only the partitions",
             "Move them into a partition, or set recursiveFileLookup to true",
         ));
+        Ok(())
     }
 
-    fn keep_wanted(&mut self, prune: &dyn Prune, inputs: &[Found]) -> Result<()> {
-        let mut path = String::new();
-        for file in std::mem::take(&mut self.files) {
+    /// Applies Spark's read options, then the job's filter.
+    async fn keep_wanted(&mut self, inputs: &[Found<'_>]) -> Result<()> {
+        let ListRules { spark, prune, .. } = self.rules;
+        let (mut path, mut undecided) = (String::new(), Tally::default());
+        for (index, file) in std::mem::take(&mut self.files).into_iter().enumerate() {
             path.clear();
             path.extend([&inputs[file.input].origin.prefix, file.directory, "/", file.name]);
-            if prune.keeps(&Candidate { path: &path, name: file.name, status: file.status })? {
+            let (keeps_name, modified) = (spark.keeps_name(file.name), file.status.modified.timestamp_millis());
+            if keeps_name && spark.needs_zone(modified) {
+                undecided.add(&path);
+            }
+            let candidate = Candidate { path: &path, name: file.name, status: file.status };
+            if keeps_name
+                && spark.keeps_time(modified)
+                && prune.as_ref().map_or(Ok(true), |prune| prune.keeps(&candidate))?
+            {
                 self.files.push(file);
             } else {
                 self.skipped.add(SkipReason::Filtered, &path);
             }
+            if index % BATCH == BATCH - 1 {
+                tokio::task::yield_now().await;
+            }
         }
+        self.warnings.extend(Warning::about(
+            WarningCode::AssumedTimeZone,
+            &undecided,
+            "modifiedAfter and modifiedBefore were read in UTC, and a Spark driver in another zone may decide otherwise for these files",
+            "Set spark.sql.session.timeZone or the timeZone option",
+        ));
         Ok(())
     }
 
-    fn warn(&mut self) {
+    fn warn(&mut self, inputs: &[Found]) {
+        self.warnings.extend(self.rules.spark.warnings.iter().cloned().chain(self.tables.warnings()));
+        let mut double_stars = Tally::default();
+        inputs
+            .iter()
+            .filter(|found| found.input.has_double_star())
+            .for_each(|found| double_stars.add(&found.input.text));
+        self.warnings.extend(Warning::about(
+            WarningCode::DoubleStarGlob,
+            &double_stars,
+            "In Hadoop and Spark `**` is the same as `*`, and matches one level of names only",
+            "To reach every depth, name the folder and recurse (-r on the command line)",
+        ));
         let subdirectories = self.skipped.0.get(&SkipReason::Subdirectory);
         if let Some(tally) = subdirectories.filter(|_| self.rules.subdirectories == Subdirectories::Vanish) {
             let fix = match self.rules.engine {
                 Engine::Hadoop => "Set mapreduce.input.fileinputformat.input.dir.recursive to true to read them",
                 Engine::Spark => "Set recursiveFileLookup to true to read them",
             };
+            let table_advice = tally.examples.iter().find_map(|example| self.tables.advice_for(example));
+            let fix = table_advice.as_deref().unwrap_or(fix);
             let found = "Subdirectories are in no task, because the engine skips them without a word";
             self.warnings.extend(Warning::about(WarningCode::SubdirectoriesSkipped, tally, found, fix));
         }

@@ -11,12 +11,15 @@ use crate::source::stores::backend::{Entry, FileStatus, Node};
 /// The visible children of each listed directory, sorted by name. A directory that vanished is absent.
 pub(super) type Tree = HashMap<String, Vec<Entry>>;
 
+const BYTES_PER_HIDDEN_NAME: usize = 150;
+
 /// Files entries under their directories, whether they come from one level or from a flat listing of keys.
 pub(super) struct GrowingTree<'a> {
     root: &'a str,
     /// Whether the entries are all the keys below the root. A directory among them is then a marker.
     is_whole: bool,
     pub(super) tree: Tree,
+    /// Relative to the root.
     pub(super) hidden: HashSet<String>,
 }
 
@@ -26,15 +29,18 @@ impl<'a> GrowingTree<'a> {
     }
 
     pub(super) fn add(&mut self, mut page: Vec<Entry>, lister: &Lister) -> Result<()> {
+        let hidden_before = self.hidden.len();
         page.retain(|entry| {
-            let hidden = lister.rules.engine.hidden_part(&entry.name);
-            self.hidden.extend(hidden.map(|part| child(self.root, part)));
+            let hidden = lister.rules.hidden_part(&entry.name, entry.node.is_directory());
+            self.hidden.extend(hidden.map(str::to_owned));
             hidden.is_none()
         });
+        let name_bytes: usize = page.iter().map(|entry| entry.name.len()).sum();
+        lister.context.reserve((name_bytes + (self.hidden.len() - hidden_before) * BYTES_PER_HIDDEN_NAME) as u64)?;
         lister.count(page.iter().map(|entry| &entry.node))?;
         if self.is_whole {
             for marker in page.extract_if(.., |entry| entry.node.is_directory()) {
-                self.make_directories(&child(self.root, &marker.name));
+                self.make_directories(&child(self.root, &marker.name), lister)?;
             }
         }
         let nested: Vec<_> = page.extract_if(.., |entry| entry.name.contains('/')).collect();
@@ -42,20 +48,21 @@ impl<'a> GrowingTree<'a> {
         for Entry { name, node } in nested {
             let path = child(self.root, &name);
             let (directory, name) = split_last(&path);
-            lister.context.saw_directories(self.make_directories(directory));
+            lister.count_directories(self.make_directories(directory, lister)?)?;
             self.tree.entry(directory.to_owned()).or_default().push(Entry { name: name.to_owned(), node });
         }
         Ok(())
     }
 
     /// Enters `directory` and those above it in their parents, and says how many were new.
-    fn make_directories(&mut self, mut directory: &str) -> u64 {
+    fn make_directories(&mut self, mut directory: &str, lister: &Lister) -> Result<u64> {
         let mut missing = Vec::new();
         while !self.tree.contains_key(directory) {
             missing.push(directory);
             directory = split_last(directory).0;
         }
         for directory in missing.iter().rev() {
+            lister.context.reserve(directory.len() as u64)?;
             let (parent, name) = split_last(directory);
             self.tree
                 .entry(parent.to_owned())
@@ -63,7 +70,7 @@ impl<'a> GrowingTree<'a> {
                 .push(Entry { name: name.to_owned(), node: Node::Directory });
             self.tree.insert((*directory).to_owned(), Vec::new());
         }
-        missing.len() as u64
+        Ok(missing.len() as u64)
     }
 }
 

@@ -8,11 +8,13 @@ use super::input::Input;
 use super::lister::Lister;
 use super::matching::Match;
 use super::tree::{GrowingTree, Tree, sorted};
+use crate::context::compute;
 use crate::model::{Code, Error, Result, SkipReason, Skipped, quoted};
 use crate::source::location::{Origin, child};
 use crate::source::prune::Verdict;
 use crate::source::rules::Subdirectories;
 use crate::source::stores::backend::{Entry, Node, Source, concurrently};
+use crate::source::table_signs::Tables;
 
 /// Longer directories are sorted off the async threads.
 const SORTED_IN_PLACE: usize = 20_000;
@@ -20,10 +22,12 @@ const SORTED_IN_PLACE: usize = 20_000;
 /// What one input names.
 pub(crate) struct Found<'a> {
     pub(super) source: Arc<dyn Source>,
+    pub(super) input: &'a Input,
     pub(super) origin: &'a Origin,
     pub(super) matches: Vec<Match>,
     pub(super) tree: Tree,
     pub(super) skipped: Skipped,
+    pub(super) tables: Tables,
 }
 
 /// One listed directory.
@@ -36,7 +40,7 @@ struct Branch {
 }
 
 impl<'a> Lister<'a> {
-    pub(crate) async fn find(self, input: &Input) -> Result<Found<'a>> {
+    pub(crate) async fn find(self, input: &'a Input) -> Result<Found<'a>> {
         let matches = self.matches(input).await?;
         let mut level: Vec<_> =
             matches.iter().filter(|found| found.node.is_directory()).map(|found| found.path.clone()).collect();
@@ -52,9 +56,11 @@ impl<'a> Lister<'a> {
                 skipped.merge(branch.skipped);
             }
         }
+        self.search_for_tables(input, &matches, &tree).await;
+        let tables = std::mem::take(&mut *self.tables());
         let mut all_skipped = self.skipped.into_inner().unwrap_or_default();
         all_skipped.merge(skipped);
-        Ok(Found { source: self.source, origin: self.origin, matches, tree, skipped: all_skipped })
+        Ok(Found { source: self.source, input, origin: self.origin, matches, tree, skipped: all_skipped, tables })
     }
 
     async fn branch(&self, directory: String) -> Result<Branch> {
@@ -63,27 +69,25 @@ impl<'a> Lister<'a> {
             return Ok(Branch::default());
         }
         let wants_all_below = self.rules.descends() && verdict == Verdict::Keep;
-        let whole_tree = wants_all_below.then(|| self.source.list_tree(&directory)).flatten();
+        let whole_tree = wants_all_below.then(|| self.tree(&directory)).flatten();
         let is_whole = whole_tree.is_some();
+        self.context.reserve(directory.len() as u64)?;
         let mut growing = GrowingTree::new(&directory, is_whole);
-        let pages = whole_tree.unwrap_or_else(|| self.source.list(&directory, ""));
-        if !self.each_page(pages, |page| growing.add(page, self)).await? {
+        let pages = whole_tree.unwrap_or_else(|| self.children(&directory, ""));
+        if !self.each_page(&directory, pages, |page| growing.add(page, self)).await? {
             return Ok(Branch::default());
         }
-        let GrowingTree { mut tree, hidden, .. } = growing;
+        let GrowingTree { tree, hidden, .. } = growing;
 
         let mut branch = Branch::default();
         let mut hidden = Vec::from_iter(hidden);
         hidden.sort_unstable();
         for path in hidden {
-            branch.skipped.add(SkipReason::Hidden, self.origin.qualify(&path));
+            branch.skipped.add(SkipReason::Hidden, self.origin.qualify(&child(&directory, &path)));
         }
         let store = self.origin.store.kind;
-        if tree.values().map(Vec::len).sum::<usize>() > SORTED_IN_PLACE {
-            tree = tokio::task::spawn_blocking(move || sorted(tree, store)).await?;
-        } else {
-            tree = sorted(tree, store);
-        }
+        let is_quick = tree.values().map(Vec::len).sum::<usize>() <= SORTED_IN_PLACE;
+        let mut tree = compute(is_quick, self.context, move |_| Ok(sorted(tree, store))).await?;
         let entries = tree.entry(directory.clone()).or_default();
         if self.rules.descends() && !is_whole {
             let subdirectories = entries.iter().filter(|entry| matches!(entry.node, Node::Directory));

@@ -22,39 +22,42 @@ static FILE_TAIL: LazyLock<Regex> = LazyLock::new(|| {
 static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*\d+\. \S*blk_.* len="));
 /// What fsck says of a file's health, and of itself.
 static REMARK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^\s*(Under Construction Block:|OK\s*$|Connecting to namenode|FSCK started|(/.*:\s+)?(CORRUPT block|MISSING \d+ blocks|Under replicated|Replica placement policy))",
-    )
+    pattern(r"^\s*(OK\s*$|Connecting to namenode|FSCK started|(/.*:\s+)?(Under replicated|Replica placement policy))")
 });
+static DAMAGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(/.*:\s+)?(CORRUPT block|(MISSING|CORRUPT) \d+ blocks)"));
 static RESEMBLES_ROW: LazyLock<Regex> = LazyLock::new(|| pattern(r" bytes, | block\(s\)| len="));
 
 const LAYOUT: Layout = Layout { command: "hdfs fsck -files -blocks -locations -racks", resembles_row: &RESEMBLES_ROW };
 
 /// A file whose block lines are being read.
-struct OpenFile<'a> {
+struct PendingFile<'a> {
     row: Row<'a>,
     line: (usize, &'a str),
     expected_blocks: usize,
     /// How many blocks' worth of data a listed block holds: more than one when erasure-coded.
     data_units: u64,
-    being_written: bool,
+    /// Whether the block that a writer is filling follows the counted ones.
+    has_open_block: bool,
 }
 
 pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>, default_block_size: u64) -> Result<()> {
     let has_blocks = numbered(text).any(|(_, line)| BLOCK.is_match(line));
-    let close = |file: Option<OpenFile<'a>>, table: &mut Table<'a>| {
+    let close = |file: Option<PendingFile<'a>>, table: &mut Table<'a>| {
         file.map_or(Ok(()), |file| table.push(file.finish(has_blocks, default_block_size)?))
     };
-    let (mut file, mut in_summary) = (None::<OpenFile>, false);
+    let (mut file, mut in_summary) = (None::<PendingFile>, false);
     for (number, line) in numbered(text) {
         if let Some(found) = BLOCK.find(line) {
             let block = file.as_mut().and_then(|file| file.add_block(&line[found.end()..]));
             block.ok_or_else(|| {
                 unreadable(number, line, "it is not a block of the file above it. Save the report again")
             })?;
-        } else if let Some(next) = OpenFile::parse(number, line) {
+        } else if let Some(next) = PendingFile::parse(number, line) {
             close(file.replace(next), table)?;
             in_summary = false;
+        } else if let Some(file) = file.as_mut().filter(|_| line.trim() == "Under Construction Block:") {
+            file.has_open_block = true;
         } else if let Some(path) = line.trim().strip_suffix(" <dir>") {
             close(file.take(), table)?;
             let kind = if table.rows.is_empty() { RowKind::Root } else { RowKind::Directory };
@@ -67,6 +70,8 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>, default_block_size:
                 WarningCode::FileBeingWritten,
                 "The report leaves out files that were open for writing. Run fsck with -openforwrite to plan them too.",
             ));
+        } else if let Some(file) = file.as_mut().filter(|_| !in_summary && DAMAGE.is_match(line)) {
+            file.row.is_corrupt = true;
         } else if !REMARK.is_match(line) {
             LAYOUT.skip_line(number, line, !in_summary && (file.is_some() || !table.rows.is_empty()))?;
         }
@@ -75,22 +80,26 @@ pub(super) fn read<'a>(text: &'a str, table: &mut Table<'a>, default_block_size:
     if table.rows.is_empty() { Err(LAYOUT.no_rows(text)) } else { Ok(()) }
 }
 
-impl<'a> OpenFile<'a> {
+impl<'a> PendingFile<'a> {
     fn parse(number: usize, line: &'a str) -> Option<Self> {
-        let (head, tail) = line.trim_start().rsplit_once(" bytes, ")?;
+        let (head, remarks) = line.trim_start().rsplit_once(" bytes, ")?;
         let (path, length) = head.rsplit_once(' ').filter(|(path, _)| path.starts_with('/'))?;
-        let tail = FILE_TAIL.captures(tail)?;
+        let tail = FILE_TAIL.captures(remarks)?;
         // A policy is named as `RS-6-3-1024k`: data units, parity units, cell size.
         let data_units = match tail.get(1) {
             Some(policy) => policy.as_str().rsplit('-').nth(2)?.parse().ok().filter(|&units| units > 0)?,
             None => 1,
         };
         Some(Self {
-            row: Row::new(path, RowKind::File, StoreKind::Hdfs, Size::exact(length)?),
+            row: Row {
+                is_open: tail.get(3).is_some(),
+                is_corrupt: DAMAGE.is_match(&remarks[tail[0].len()..]),
+                ..Row::new(path, RowKind::File, StoreKind::Hdfs, Size::exact(length)?)
+            },
             line: (number, line),
             expected_blocks: tail[2].parse().ok()?,
             data_units,
-            being_written: tail.get(3).is_some(),
+            has_open_block: false,
         })
     }
 
@@ -116,8 +125,15 @@ impl<'a> OpenFile<'a> {
     }
 
     fn finish(mut self, report_has_blocks: bool, default_block_size: u64) -> Result<Row<'a>> {
+        // The count leaves out the block being written, but the length may take in what was flushed of it.
+        if self.has_open_block && self.row.blocks.len() == self.expected_blocks + 1 {
+            let open = self.row.blocks.pop().filter(|open| open.offset < self.row.size.bytes);
+            let flushed = open.map(|open| BlockLocation { length: self.row.size.bytes - open.offset, ..open });
+            self.expected_blocks += usize::from(flushed.is_some());
+            self.row.blocks.extend(flushed);
+        }
         let (blocks, covered, length) = (self.row.blocks.len(), self.covered(), self.row.size.bytes);
-        let tiles = covered == length || (self.being_written && covered > length);
+        let tiles = covered == length || (self.row.is_open && covered > length);
         let only_files = !report_has_blocks && self.expected_blocks > 0;
         if !only_files && (blocks != self.expected_blocks || !tiles) {
             let fault = format!("{blocks} blocks of {covered} bytes in all follow it. Save the whole report again");

@@ -6,6 +6,9 @@ use crate::model::{Code, Error, quoted};
 use crate::source::location::StoreKind;
 use crate::source::stores::backend::BlockLocation;
 
+/// Its host and its topology path.
+const BYTES_PER_REPLICA: usize = 100;
+
 pub(super) struct Row<'a> {
     pub(super) path: Cow<'a, str>,
     pub(super) kind: RowKind,
@@ -17,6 +20,9 @@ pub(super) struct Row<'a> {
     pub(super) blocks: Vec<BlockLocation>,
     /// As printed; empty if the listing has no times.
     pub(super) modified: Cow<'a, str>,
+    pub(super) is_corrupt: bool,
+    /// Whether a writer had it open.
+    pub(super) is_open: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +41,24 @@ pub(super) struct Size {
 
 impl<'a> Row<'a> {
     pub(super) fn new(path: impl Into<Cow<'a, str>>, kind: RowKind, store: StoreKind, size: Size) -> Self {
-        Self { path: path.into(), kind, store, size, block_size: 0, blocks: Vec::new(), modified: Cow::default() }
+        Self {
+            path: path.into(),
+            kind,
+            store,
+            size,
+            block_size: 0,
+            blocks: Vec::new(),
+            modified: Cow::default(),
+            is_corrupt: false,
+            is_open: false,
+        }
+    }
+
+    /// About how many bytes it takes.
+    pub(super) fn memory(&self) -> usize {
+        let of_block = |block: &BlockLocation| size_of::<BlockLocation>() + block.hosts.len() * BYTES_PER_REPLICA;
+        let owned = |text: &Cow<str>| if let Cow::Owned(text) = text { text.len() } else { 0 };
+        size_of::<Self>() + owned(&self.path) + owned(&self.modified) + self.blocks.iter().map(of_block).sum::<usize>()
     }
 
     /// The directory that holds this row, with its last `/`.

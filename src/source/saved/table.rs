@@ -2,13 +2,18 @@
 
 use super::row::{Row, RowKind};
 use crate::context::Limits;
-use crate::model::{FileInfo, Result, SkipReason, Tally, Warning, WarningCode};
-use crate::source::blocks::{corrupt_warning, push_located};
+use crate::model::{Charge, FileInfo, Result, SkipReason, Tally, Warning, WarningCode};
+use crate::source::blocks::{corrupt_warning, open_warning, push_located};
+use crate::source::location::split_last;
 use crate::source::rules::{ListRules, Listed, layout_of};
+use crate::source::table_signs::{Tables, sign_in};
 
 pub(super) struct Table<'a> {
     pub(super) rows: Vec<Row<'a>>,
     files: u64,
+    /// What the rows take, and what that has been charged.
+    bytes: usize,
+    charge: Charge,
     /// How many rows the tool says that it printed.
     stated_rows: u64,
     limits: &'a Limits,
@@ -19,11 +24,22 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub(super) fn new(limits: &'a Limits) -> Self {
-        Self { rows: Vec::new(), files: 0, stated_rows: 0, limits, one_level: false, warnings: Vec::new() }
+        Self {
+            rows: Vec::new(),
+            files: 0,
+            bytes: 0,
+            charge: Charge::default(),
+            stated_rows: 0,
+            limits,
+            one_level: false,
+            warnings: Vec::new(),
+        }
     }
 
     pub(super) fn push(&mut self, row: Row<'a>) -> Result<()> {
         self.files += u64::from(row.kind == RowKind::File);
+        self.bytes += row.memory();
+        self.charge.cover(self.bytes)?;
         self.rows.push(row);
         self.limits.check_files(self.files)
     }
@@ -43,17 +59,28 @@ impl<'a> Table<'a> {
         }
         let root = self.root_length();
         let mut listed = Listed { warnings: self.warnings, ..Listed::default() };
-        let [mut rounded, mut unlisted, mut corrupt] = <[Tally; 3]>::default();
+        let [mut rounded, mut unlisted, mut corrupt, mut open] = <[Tally; 4]>::default();
+        let mut tables = Tables::default();
         for row in &self.rows {
             let below_root = row.path.get(root..).unwrap_or_default();
-            let hidden = below_root.split('/').any(|name| !matches!(name, "." | "..") && rules.engine.hides(name));
+            let is_directory = row.kind != RowKind::File;
+            let hidden = rules.hidden_part(below_root, is_directory).is_some();
+            if let Some((folder, kind)) = sign_in(&row.path, is_directory) {
+                tables.add(if folder.is_empty() { "." } else { folder }.to_owned(), kind);
+            }
             match row.kind {
                 RowKind::File if hidden => listed.skipped.add(SkipReason::Hidden, &row.path),
+                RowKind::File if !rules.spark.keeps_name(split_last(&row.path).1) => {
+                    listed.skipped.add(SkipReason::Filtered, &row.path);
+                }
                 RowKind::File => {
+                    if row.is_open {
+                        open.add(&row.path);
+                    }
                     if row.size.rounded {
                         rounded.add(&row.path);
                     }
-                    if row.blocks.iter().any(|block| block.corrupt) {
+                    if row.is_corrupt || row.blocks.iter().any(|block| block.corrupt) {
                         corrupt.add(&row.path);
                     }
                     add_file(&mut listed, row, rules)?;
@@ -79,8 +106,12 @@ impl<'a> Table<'a> {
                 "Save it again with -R or --recursive to plan their files",
             ),
             corrupt_warning(&corrupt),
+            open_warning(&open),
         ];
         listed.warnings.extend(warnings.into_iter().flatten());
+        listed.warnings.extend(rules.spark.warnings.iter().cloned().chain(rules.spark.not_for_saved_listings()));
+        listed.warnings.extend(tables.warnings());
+        listed.warn_if_empty();
         Ok(listed)
     }
 

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use tokio::sync::Semaphore;
 
 use crate::model::{Code, Error, Result, quoted};
 use crate::source::location::{Origin, StoreKind};
@@ -22,11 +23,18 @@ pub(crate) trait Source: Send + Sync {
 
     /// The children of `directory` whose names start with `prefix`, and perhaps others, in any order.
     /// A directory that is not there gives no entries or an `input_not_found` error.
-    fn list<'a>(&'a self, directory: &'a str, prefix: &'a str) -> Pages<'a>;
+    ///
+    /// The caller holds a turn for one call at a time. Each further call in flight needs one of `spare_calls`.
+    fn list<'a>(&'a self, directory: &'a str, prefix: &'a str, spare_calls: &'a Semaphore) -> Pages<'a>;
 
     /// Everything below `directory`, named by relative paths, if the store can list that in one pass.
-    fn list_tree<'a>(&'a self, _directory: &'a str) -> Option<Pages<'a>> {
+    fn list_tree<'a>(&'a self, _directory: &'a str, _spare_calls: &'a Semaphore) -> Option<Pages<'a>> {
         None
+    }
+
+    /// One page of [`Self::list_tree`] of `root`, from the start of the folder `from`, if the store can start there.
+    async fn flat_page(&self, _root: &str, _from: &str) -> Result<Option<FlatPage>> {
+        Ok(None)
     }
 
     /// Where the first `length` bytes of a file lie. Only stores that know are asked.
@@ -39,7 +47,13 @@ pub(crate) trait Source: Send + Sync {
     async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream>;
 }
 
-#[derive(Debug)]
+pub(crate) struct FlatPage {
+    /// In the store's order, which keeps each folder together.
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) is_last: bool,
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) node: Node,
@@ -53,7 +67,7 @@ impl Entry {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Node {
     File(FileStatus),
     Directory,
@@ -84,7 +98,11 @@ pub(crate) struct FileStatus {
 
 #[derive(Debug)]
 pub(crate) enum Located {
-    Blocks(Vec<BlockLocation>),
+    Blocks {
+        blocks: Vec<BlockLocation>,
+        /// Whether a writer still has the file open.
+        is_open: bool,
+    },
     Vanished,
     /// The store cannot say.
     Unknown,

@@ -3,6 +3,7 @@
 pub(super) mod backend;
 mod local;
 mod object;
+mod resume;
 mod webhdfs;
 
 pub(super) use local::{LocalDisk, Sandbox};

@@ -54,6 +54,7 @@ class Cluster:
         replication: int = 2,
         erasure_coded: bool = False,
         leave_open: bool = False,
+        flush: bool = True,
     ) -> None:
         """Writes a file and its parents. `block_size` is a multiple of 512, or of 1 MiB if erasure-coded."""
         self._jvm.call(
@@ -64,7 +65,12 @@ class Cluster:
             replication=replication,
             erasure_coded=erasure_coded,
             leave_open=leave_open,
+            flush=flush,
         )
+
+    def stop_datanode(self, host: str) -> None:
+        """The NameNode goes on sending readers there."""
+        assert self._jvm.call("stop_datanode", host=host)
 
     def shell(self, *args: str) -> str:
         """What `hdfs dfs ARGS` prints, such as for `-ls -R /data`, `-mkdir`, `-chmod` or `-cat`."""

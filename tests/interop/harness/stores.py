@@ -152,5 +152,5 @@ class Azurite(_Daemon):
     def config(self, key: str = KEY) -> str:
         return f'[azure]\ncredentials = "static"\nendpoint = "{self.endpoint}"\naccess_key = "{key}"\n'
 
-    def put(self, key: str, data: bytes) -> None:
-        self._container.upload_blob(key, data, overwrite=True)
+    def put(self, key: str, data: bytes, metadata: dict[str, str] | None = None) -> None:
+        self._container.upload_blob(key, data, overwrite=True, metadata=metadata)

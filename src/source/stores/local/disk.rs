@@ -12,9 +12,10 @@ use bytes::Bytes;
 use chrono::DateTime;
 use futures::{StreamExt, stream};
 use rustix::fs::{Mode, OFlags};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
-use super::sandbox::{Resolved, Sandbox, is_missing};
+use super::sandbox::{PATH_MAX, Resolved, Sandbox, is_missing};
 use crate::model::{Code, Error, MIB, Result, quoted};
 use crate::source::location::{Origin, StoreKind, child, split_last};
 use crate::source::stores::backend::{
@@ -38,7 +39,7 @@ impl Source for LocalDisk {
         spawn_blocking(move || Ok(disk.look(&path)?.map(|(_, metadata)| node_of(&metadata)))).await?
     }
 
-    fn list<'a>(&'a self, directory: &'a str, prefix: &'a str) -> Pages<'a> {
+    fn list<'a>(&'a self, directory: &'a str, prefix: &'a str, _spare_calls: &'a Semaphore) -> Pages<'a> {
         count_call(StoreKind::Local, "list");
         let scan = Scan { disk: self.clone(), directory: directory.into(), prefix: prefix.into(), entries: None };
         stream::try_unfold(Some(scan), |scan| async move {
@@ -101,6 +102,9 @@ impl LocalDisk {
 
     /// Where `path` really is, and what is there.
     fn look(&self, path: &str) -> Result<Option<(PathBuf, Metadata)>> {
+        if path.len() >= PATH_MAX {
+            return Err(too_long(path));
+        }
         match self.sandbox.resolve(Path::new(path)).map_err(|error| failure(path, &error))? {
             Resolved::Missing(_) => Ok(None),
             Resolved::Real(real) => match fs::symlink_metadata(&real) {
@@ -120,8 +124,13 @@ impl LocalDisk {
 
     fn follow_link(&self, link: &str) -> Result<Node> {
         let Some((target, metadata)) = self.look(link)? else { return Ok(Node::Special) };
-        let is_in_target = |above: &Path| fs::canonicalize(above).is_ok_and(|above| above.starts_with(&target));
-        if metadata.is_dir() && Path::new(link).ancestors().skip(1).any(is_in_target) {
+        // Between two links the path only descends, so the folders that hold links are the deepest ones.
+        let links_above = Path::new(link).ancestors().filter(|above| above.is_symlink());
+        let is_in_target = |folder: &Path| match self.sandbox.resolve(folder) {
+            Ok(Resolved::Real(real)) => real.starts_with(&target),
+            _ => false,
+        };
+        if metadata.is_dir() && links_above.filter_map(Path::parent).any(is_in_target) {
             return Ok(Node::Loop);
         }
         Ok(node_of(&metadata))
@@ -178,6 +187,9 @@ impl Scan {
         let (name, node) = match entry.file_name().into_string() {
             Ok(name) => {
                 let node = match entry.metadata() {
+                    _ if self.directory.len() + 1 + name.len() >= PATH_MAX => {
+                        Err(too_long(&child(&self.directory, &name)))
+                    }
                     Ok(metadata) if metadata.is_symlink() => self.disk.follow_link(&child(&self.directory, &name)),
                     Ok(metadata) => Ok(node_of(&metadata)),
                     Err(error) if is_missing(&error) => Ok(Node::Vanished),
@@ -252,8 +264,18 @@ fn named(path: &str) -> String {
     quoted(&Origin::local().qualify(path))
 }
 
+fn too_long(path: &str) -> Error {
+    let detail = format!(
+        "{} is longer than the {} bytes that the system allows a path, so no task could open it. Move it to a shorter path.",
+        named(path),
+        PATH_MAX - 1
+    );
+    Error::new(Code::UnsupportedName, detail)
+}
+
 fn failure(path: &str, error: &io::Error) -> Error {
     let (code, fix) = match error.kind() {
+        io::ErrorKind::InvalidFilename => return too_long(path),
         io::ErrorKind::PermissionDenied => (Code::StorageDenied, "Let the user that runs splitplan read it"),
         _ => (Code::StorageFailed, "Check the disk or the mount, then try again"),
     };

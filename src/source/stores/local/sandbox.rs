@@ -9,6 +9,8 @@ use crate::model::{Code, Error, Result, quoted};
 /// Linux's own limit.
 const MAX_LINKS: usize = 40;
 
+pub(super) const PATH_MAX: usize = if cfg!(target_os = "linux") { 4096 } else { 1024 };
+
 #[derive(Debug, Default)]
 pub(crate) struct Sandbox {
     /// The allowed folders, with their links resolved.
@@ -33,7 +35,7 @@ impl Sandbox {
                 sandbox.approaches.insert(step.to_owned());
                 true
             };
-            let resolved = follow(Path::new(folder), note).map_err(|error| {
+            let resolved = follow(Path::new(folder), note, |_| false).map_err(|error| {
                 let detail = format!("--allow {} cannot be opened: {error}. Check its permissions.", quoted(folder));
                 Error::new(Code::InvalidPath, detail)
             })?;
@@ -66,7 +68,8 @@ impl Sandbox {
 
     /// Stops at the first step outside, so the answer never depends on what exists there.
     pub(super) fn resolve(&self, path: &Path) -> io::Result<Resolved> {
-        Ok(match follow(path, |step| self.holds(step) || self.approaches.contains(step))? {
+        let may_enter = |step: &Path| self.holds(step) || self.approaches.contains(step);
+        Ok(match follow(path, may_enter, |whole| self.holds(whole) && exists_without_links(whole))? {
             Resolved::Real(end) | Resolved::Missing(end) if !self.holds(&end) => Resolved::Outside,
             resolved => resolved,
         })
@@ -77,10 +80,21 @@ impl Sandbox {
     }
 }
 
-/// `realpath`, asking `may_enter` before it looks at each step.
-fn follow(path: &Path, mut may_enter: impl FnMut(&Path) -> bool) -> io::Result<Resolved> {
-    let (mut real, mut ahead, mut links) = (PathBuf::from("/"), path.to_owned(), 0);
+/// `realpath`, asking `may_enter` before it looks at each step. A path that `is_real` needs no steps.
+fn follow(
+    path: &Path,
+    mut may_enter: impl FnMut(&Path) -> bool,
+    is_real: impl Fn(&Path) -> bool,
+) -> io::Result<Resolved> {
+    let (mut real, mut ahead, mut links, mut is_new_path) = (PathBuf::from("/"), path.to_owned(), 0, true);
     loop {
+        if is_new_path && !ahead.components().any(|step| step == Component::ParentDir) {
+            let whole = real.join(&ahead).components().collect::<PathBuf>();
+            if is_real(&whole) {
+                return Ok(Resolved::Real(whole));
+            }
+            is_new_path = false;
+        }
         let mut steps = ahead.components();
         let Some(step) = steps.next() else { return Ok(Resolved::Real(real)) };
         let mut rest = steps.as_path().to_owned();
@@ -97,8 +111,15 @@ fn follow(path: &Path, mut may_enter: impl FnMut(&Path) -> bool) -> io::Result<R
                     Ok(found) if !found.is_symlink() => {}
                     Ok(_) if links < MAX_LINKS => {
                         links += 1;
+                        is_new_path = true;
                         rest = fs::read_link(&real)?.join(rest);
                         real.pop();
+                    }
+                    // A name that is too long names nothing, but a path that is too long hides something.
+                    Err(error)
+                        if error.kind() == io::ErrorKind::InvalidFilename && real.as_os_str().len() < PATH_MAX =>
+                    {
+                        return Ok(Resolved::Missing(real));
                     }
                     Err(error) if !is_missing(&error) => return Err(error),
                     _ => return Ok(Resolved::Missing(real.components().chain(rest.components()).collect())),
@@ -109,6 +130,18 @@ fn follow(path: &Path, mut may_enter: impl FnMut(&Path) -> bool) -> io::Result<R
     }
 }
 
+/// One call, where a look at each step would make a deep tree cost the cube of its depth.
+#[cfg(target_os = "linux")]
+fn exists_without_links(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exists_without_links(_path: &Path) -> bool {
+    false
+}
+
 pub(super) fn is_missing(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename)
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

@@ -5,12 +5,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as S3Key};
 use object_store::azure::{AzureConfigKey as AzureKey, MicrosoftAzureBuilder};
-use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as GcsKey};
+use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder, GoogleConfigKey as GcsKey};
 use object_store::list::PaginatedListStore;
-use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig};
+use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig, StaticCredentialProvider};
 
 use super::transport::Connector;
 use crate::model::{Code, Error, Result};
@@ -22,25 +23,32 @@ impl<T: ObjectStore + PaginatedListStore> Bucket for T {}
 
 /// What the three builders have in common, though not by any trait.
 macro_rules! build {
-    ($builder:expr, $key:ident, $store:expr, $tuning:expr) => {{
+    ($builder:expr, $key:ident, $connector:expr, $tuning:expr) => {{
         let connect_timeout = humantime::format_duration($tuning.connect_timeout).to_string();
         let built = $builder
             .with_config($key::Client(ClientConfigKey::ConnectTimeout), connect_timeout)
             .with_retry(retry_config($tuning))
-            .with_http_connector(Connector { store: $store, timeout: $tuning.timeout })
+            .with_http_connector($connector)
             .build();
         built.map(|bucket| Arc::new(bucket) as Arc<dyn Bucket>)
     }};
 }
 
-pub(super) fn connect(origin: &Origin, config: &StorageConfig) -> Result<Arc<dyn Bucket>> {
+/// `region` is where the store has said that the bucket is.
+pub(super) fn connect(
+    origin: &Origin,
+    config: &StorageConfig,
+    region: Option<&str>,
+    slowdowns: &Arc<AtomicU64>,
+) -> Result<Arc<dyn Bucket>> {
     let (kind, name, tuning) = (origin.store.kind, origin.store.authority.as_str(), &config.storage);
     let unusable =
         |fault: &str| Error::new(Code::StoreNotConfigured, format!("`{}` cannot be reached: {fault}.", origin.prefix));
+    let connector = Connector { store: kind, timeout: tuning.timeout, slowdowns: slowdowns.clone() };
     let built = match kind {
-        StoreKind::S3 => build!(s3(name, &config.s3).map_err(unusable)?, S3Key, kind, tuning),
-        StoreKind::Gcs => build!(gcs(name, &config.gcs).map_err(unusable)?, GcsKey, kind, tuning),
-        _ => build!(azure(name, &config.azure).map_err(unusable)?, AzureKey, kind, tuning),
+        StoreKind::S3 => build!(s3(name, &config.s3, region).map_err(unusable)?, S3Key, connector, tuning),
+        StoreKind::Gcs => build!(gcs(name, &config.gcs).map_err(unusable)?, GcsKey, connector, tuning),
+        _ => build!(azure(name, &config.azure).map_err(unusable)?, AzureKey, connector, tuning),
     };
     // The builders' own errors quote the values at fault.
     built.map_err(|_| {
@@ -73,13 +81,13 @@ fn is_true(value: Option<String>) -> bool {
     value.is_some_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "on" | "yes" | "y"))
 }
 
-fn s3(bucket: &str, config: &S3Config) -> Result<AmazonS3Builder, &'static str> {
+fn s3(bucket: &str, config: &S3Config, region: Option<&str>) -> Result<AmazonS3Builder, &'static str> {
     let mut builder =
         if reads_environment(config.credentials) { AmazonS3Builder::from_env() } else { AmazonS3Builder::new() };
     let settings = [
         (S3Key::S3Endpoint, config.endpoint.as_ref().map(Secret::expose)),
         (S3Key::Client(ClientConfigKey::AllowHttp), allow_http(config.endpoint.as_ref())),
-        (S3Key::Region, config.region.as_deref()),
+        (S3Key::Region, region.or(config.region.as_deref())),
         (S3Key::AccessKeyId, config.access_key_id.as_ref().map(Secret::expose)),
         (S3Key::SecretAccessKey, config.secret_access_key.as_ref().map(Secret::expose)),
         (S3Key::Token, config.session_token.as_ref().map(Secret::expose)),
@@ -122,6 +130,11 @@ fn gcs(bucket: &str, config: &GcsConfig) -> Result<GoogleCloudStorageBuilder, &'
     }
     if config.credentials == Credentials::Anonymous {
         builder = builder.with_skip_signature(true);
+    }
+    if is_true(builder.get_config_value(&GcsKey::SkipSignature)) {
+        // With none given, the builder reads gcloud's file, and fails on the kinds of login that it does not know.
+        builder =
+            builder.with_credentials(Arc::new(StaticCredentialProvider::new(GcpCredential { bearer: String::new() })));
     }
     let keys = [GcsKey::ServiceAccount, GcsKey::ServiceAccountKey, GcsKey::ApplicationCredentials, GcsKey::BearerToken];
     let gcloud_login = std::env::var_os("HOME")

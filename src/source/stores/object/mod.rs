@@ -1,7 +1,16 @@
 //! S3 and its compatibles, GCS and Azure, through the `object_store` crate.
 
+mod by_folders;
+mod by_ranges;
+mod calls;
+mod client;
 mod connect;
+mod key_space;
+mod scan;
+#[cfg(test)]
+mod scan_tests;
 mod store;
 mod transport;
+mod wire;
 
 pub(crate) use store::{FOLDER_SUFFIX, ObjectStore};

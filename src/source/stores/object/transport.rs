@@ -1,22 +1,26 @@
-//! Observes the HTTP exchanges of `object_store`, for what that crate does not pass on.
+//! Sits in the HTTP exchanges of `object_store`, which signs and retries them.
 //!
-//! It strips the `/` that tells a directory marker from an empty file, does not retry a listing that is cut
-//! short, and puts endpoints in its errors. Looking at each response here fixes all three with no further request.
+//! That crate puts endpoints in its errors, drops what tells a directory from a file, and gives a long read one
+//! clock for all its retries. So the answers are taken here, and it is handed empty ones.
 
-use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use memchr::memmem;
+use http::{HeaderMap, StatusCode};
 use object_store::ClientOptions;
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
+    ReqwestConnector,
 };
-use serde::Deserialize;
 
+use super::wire::{Page, error_code};
 use crate::source::location::StoreKind;
 use crate::source::stores::backend::{count_call, root_cause};
+
+/// What each of the three clients reads as a page with nothing in it.
+const EMPTY_LISTING: &str = "<EnumerationResults><Blobs/></EnumerationResults>";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operation {
@@ -38,11 +42,13 @@ pub(super) struct Seen {
     pub(super) status: Option<u16>,
     /// Why it failed, with no address and no credential.
     pub(super) cause: Option<String>,
-    /// The keys that end in `/`, without it, and their sizes.
-    pub(super) markers: HashSet<(String, u64)>,
-    /// Whether a key starts with `/`, which `object_store` would drop from it.
-    pub(super) rooted_key: bool,
-    pub(super) truncated: bool,
+    pub(super) error_code: Option<String>,
+    /// Where S3 says that the bucket is.
+    pub(super) region: Option<String>,
+    /// Whether Azure says that the blob stands for a directory.
+    pub(super) is_directory: bool,
+    pub(super) page: Option<Page>,
+    pub(super) body: Option<HttpResponseBody>,
 }
 
 impl Exchange {
@@ -61,17 +67,19 @@ impl Exchange {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Connector {
     pub(super) store: StoreKind,
     pub(super) timeout: Duration,
+    /// Counts the answers that ask for fewer calls.
+    pub(super) slowdowns: Arc<AtomicU64>,
 }
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         // A long read may take any time, as long as it never falls silent.
         let options = options.clone().with_timeout_disabled().with_read_timeout(self.timeout);
-        Ok(HttpClient::new(Observed { inner: ReqwestConnector::default().connect(&options)?, connector: *self }))
+        Ok(HttpClient::new(Observed { inner: ReqwestConnector::default().connect(&options)?, connector: self.clone() }))
     }
 }
 
@@ -101,9 +109,7 @@ impl HttpService for Observed {
                 Ok(response)
             }
             Err(error) => {
-                let timed_out = error.kind() == HttpErrorKind::Timeout;
-                let cause = if timed_out { "it did not answer in time".into() } else { root_cause(&error) };
-                *exchange.seen() = Seen { cause: Some(cause), ..Seen::default() };
+                *exchange.seen() = Seen { cause: Some(cause_of(&error)), ..Seen::default() };
                 Err(error)
             }
         }
@@ -112,83 +118,49 @@ impl HttpService for Observed {
 
 impl Observed {
     async fn fetch(&self, request: HttpRequest, operation: Operation) -> Result<(HttpResponse, Seen), HttpError> {
-        let response = self.inner.execute(request).await?;
-        let status = response.status();
-        let mut seen = Seen { status: Some(status.as_u16()), ..Seen::default() };
-        if status.is_success() && operation != Operation::List {
-            return Ok((response, seen));
+        let (mut head, body) = self.inner.execute(request).await?.into_parts();
+        let status = head.status;
+        drop_unreadable_headers(&mut head.headers);
+        let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let is_region = |name: &&str| {
+            (1..64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
+        let mut seen = Seen {
+            status: Some(status.as_u16()),
+            region: Some(header("x-amz-bucket-region")).filter(is_region).map(Into::into),
+            is_directory: header("x-ms-resource-type") == "directory"
+                || header("x-ms-meta-hdi_isfolder").eq_ignore_ascii_case("true"),
+            ..Seen::default()
+        };
+        if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+            self.connector.slowdowns.fetch_add(1, Relaxed);
         }
-        let (head, body) = response.into_parts();
+        if status.is_success() && operation != Operation::List {
+            seen.body = Some(body);
+            return Ok((HttpResponse::from_parts(head, String::new().into()), seen));
+        }
         let body = body.bytes().await.map_err(|error| HttpError::new(HttpErrorKind::Interrupted, error))?;
         if status.is_success() {
-            seen.read_listing(&body).ok_or_else(|| {
-                HttpError::new_boxed(HttpErrorKind::Interrupted, "its answer is not a whole listing".into())
-            })?;
-        } else {
-            let code = quick_xml::de::from_reader::<_, Refusal>(&*body).map(|refusal| refusal.code).ok();
-            let code = code.filter(|code| code.len() < 64 && code.bytes().all(|byte| byte.is_ascii_alphabetic()));
-            seen.cause = Some(code.map_or_else(|| format!("HTTP {status}"), |code| format!("HTTP {status}, {code}")));
+            let cut_short =
+                || HttpError::new_boxed(HttpErrorKind::Interrupted, "its answer is not a whole listing".into());
+            seen.page = Some(Page::parse(&body).ok_or_else(cut_short)?);
+            return Ok((HttpResponse::from_parts(head, EMPTY_LISTING.to_owned().into()), seen));
         }
+        seen.error_code = error_code(&body);
+        let code = seen.error_code.as_ref().map(|code| format!(", {code}")).unwrap_or_default();
+        seen.cause = Some(format!("HTTP {status}{code}"));
         Ok((HttpResponse::from_parts(head, body.into()), seen))
     }
 }
 
-impl Seen {
-    /// `None` unless `xml` is a complete listing: `object_store` would take a proxy's page for an empty one.
-    fn read_listing(&mut self, xml: &[u8]) -> Option<()> {
-        let holds = |text: &str| memmem::find(xml, text.as_bytes()).is_some();
-        if !(holds("ListBucketResult") || holds("EnumerationResults")) {
-            return None;
-        }
-        self.truncated = holds("<IsTruncated>true<");
-        self.rooted_key = holds("<Key>/") || holds("<Name>/") || holds("<Prefix>/");
-        if holds("/</Key>") || holds("/</Name>") || !xml.trim_ascii_end().ends_with(b">") {
-            let Listing { contents, blobs } = quick_xml::de::from_reader(xml).ok()?;
-            let objects = contents.into_iter().map(|object| (object.key, object.size));
-            let blobs = blobs.blob.into_iter().map(|blob| (blob.name, blob.properties.length));
-            let marker = |(key, size): (String, u64)| Some((key.strip_suffix('/')?.to_owned(), size));
-            self.markers = objects.chain(blobs).filter_map(marker).collect();
-        }
-        Some(())
+/// `object_store` fails on an object whose `Content-Disposition` or metadata is not ASCII.
+fn drop_unreadable_headers(headers: &mut HeaderMap) {
+    let unreadable = headers.iter().filter(|(_, value)| value.to_str().is_err()).map(|(name, _)| name.clone());
+    for name in unreadable.collect::<Vec<_>>() {
+        headers.remove(name);
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Refusal {
-    code: String,
-}
-
-/// The keys of a page from S3 or GCS (`contents`), or from Azure (`blobs`).
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Listing {
-    contents: Vec<Object>,
-    blobs: Blobs,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Object {
-    key: String,
-    size: u64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Blobs {
-    blob: Vec<Blob>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Blob {
-    name: String,
-    properties: BlobProperties,
-}
-
-#[derive(Deserialize)]
-struct BlobProperties {
-    #[serde(rename = "Content-Length")]
-    length: u64,
+pub(super) fn cause_of(error: &HttpError) -> String {
+    if error.kind() == HttpErrorKind::Timeout { "it did not answer in time".into() } else { root_cause(error) }
 }

@@ -1,6 +1,8 @@
 //! Calls to a cluster's NameNodes, with failover and retries.
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -25,6 +27,8 @@ pub(super) struct Client {
     /// The NameNode that last answered.
     active: AtomicUsize,
     cluster: HdfsConfig,
+    /// The DataNodes that failed a read, as `excludedatanodes` names them, and when they did.
+    pub(super) failed_datanodes: Mutex<HashMap<String, Instant>>,
 }
 
 /// One operation on one path.
@@ -45,6 +49,8 @@ pub(super) enum Failure {
     /// Another NameNode, or the same one later, may do better.
     Transient(String),
     Permanent(String),
+    /// The NameNode answered, but no copy of the data could be read.
+    DataNode(String),
 }
 
 impl Client {
@@ -83,6 +89,7 @@ impl Client {
             namenodes,
             active: AtomicUsize::new(0),
             cluster,
+            failed_datanodes: Mutex::default(),
         })
     }
 
@@ -99,19 +106,40 @@ impl Client {
         self.with_retries(attempt).await
     }
 
-    /// A response whose body is the file's bytes: from the DataNode that the NameNode names, or from a gateway.
-    pub(super) async fn open(&self, call: Call<'_>) -> Result<Response, Failure> {
-        let call = &call;
+    /// The NameNode's answer to `OPEN`: a redirect or, from a gateway, the file's bytes.
+    pub(super) async fn start_read(&self, call: &Call<'_>) -> Result<Response, Failure> {
         let attempt = |namenode| async move {
-            let mut response = self.send(namenode, call, false).await?;
+            let response = self.send(namenode, call, false).await?;
             if response.status() == StatusCode::TEMPORARY_REDIRECT {
-                let target = datanode_address(&response)
-                    .ok_or_else(|| Failure::Permanent("the NameNode's redirect does not lead to a DataNode".into()))?;
-                response = self.http.get(target).send().await.map_err(|error| broken(&error))?;
+                Ok(response)
+            } else {
+                self.successful(response, call).await
             }
-            self.successful(response, call).await
         };
         self.with_retries(attempt).await
+    }
+
+    /// Where a redirect leads, if that is the configured server again, as with Knox, or a WebHDFS read that keeps TLS.
+    pub(super) fn redirect_target(&self, response: &Response) -> Option<Url> {
+        let mut target = response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
+        if let Some(configured) = self.configured(&target) {
+            target.set_username(configured.username()).ok()?;
+            target.set_password(configured.password()).ok()?;
+            return Some(target);
+        }
+        let keeps_tls = target.scheme() == "https" || target.scheme() == response.url().scheme();
+        let opens = target.query_pairs().any(|(key, value)| key == "op" && value.eq_ignore_ascii_case("OPEN"));
+        (keeps_tls && opens && target.path().contains("/webhdfs/v1/")).then_some(target)
+    }
+
+    /// The address in the config that has the scheme, host and port of `url`.
+    pub(super) fn configured(&self, url: &Url) -> Option<Url> {
+        self.namenodes.iter().filter_map(|address| Url::parse(address).ok()).find(|ours| ours.origin() == url.origin())
+    }
+
+    pub(super) async fn follow(&self, target: Url, call: &Call<'_>) -> Result<Response, Failure> {
+        let response = self.http.get(target).send().await.map_err(|error| broken(&error))?;
+        self.successful(response, call).await
     }
 
     /// Tries each NameNode in turn, and waits a little longer after each round.
@@ -188,6 +216,10 @@ impl Client {
             }
             _ if message.contains("StandbyException") => Failure::Transient("a NameNode is in standby".into()),
             ("UnsupportedOperationException", _) => Failure::Unsupported,
+            // HttpFS gives no reason.
+            ("" | "QueryParamException", 400) if call.label == "locate" || call.op == "LISTSTATUS_BATCH" => {
+                Failure::Unsupported
+            }
             (_, 400 | 500) if message.contains(call.op) => Failure::Unsupported,
             ("RetriableException" | "SafeModeException", _) | (_, 408 | 429 | 500..) => Failure::Transient(cause),
             ("AccessControlException" | "SecurityException" | "InvalidToken" | "AuthorizationException", _)
@@ -207,6 +239,12 @@ impl Client {
             Failure::NotFound => not_found(&self.origin, path),
             Failure::Unsupported => failed("the server does not know the operation"),
             Failure::Transient(cause) | Failure::Permanent(cause) => failed(&cause),
+            Failure::DataNode(cause) => Error::new(
+                Code::StorageFailed,
+                format!(
+                    "No DataNode could send {name}: {cause}. Check that the DataNodes that hold it are up, and that their web ports can be reached from here."
+                ),
+            ),
             Failure::Denied(cause) => Error::new(
                 Code::StorageDenied,
                 format!(
@@ -230,16 +268,12 @@ fn http_client(tuning: &Tuning, ca_file: Option<&Path>) -> Result<reqwest::Clien
     builder.build().map_err(|error| root_cause(&error))
 }
 
-pub(super) fn broken(error: &reqwest::Error) -> Failure {
-    Failure::Transient(if error.is_timeout() { "it did not answer in time".into() } else { root_cause(error) })
+fn broken(error: &reqwest::Error) -> Failure {
+    Failure::Transient(cause_of(error))
 }
 
-/// Where a redirect leads, if that is a WebHDFS read and keeps TLS.
-fn datanode_address(response: &Response) -> Option<Url> {
-    let target = response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
-    let keeps_tls = target.scheme() == "https" || target.scheme() == response.url().scheme();
-    let opens = target.query_pairs().any(|(key, value)| key == "op" && value.eq_ignore_ascii_case("OPEN"));
-    (keeps_tls && opens && target.path().contains("/webhdfs/v1/")).then_some(target)
+pub(super) fn cause_of(error: &reqwest::Error) -> String {
+    if error.is_timeout() { "it did not answer in time".into() } else { root_cause(error) }
 }
 
 /// The first line of a server's message, without the token or the address that it was asked with.

@@ -1,6 +1,7 @@
 //! HDFS, over WebHDFS.
 
 mod client;
+mod datanodes;
 mod store;
 mod wire;
 

@@ -3,7 +3,7 @@
 use chrono::DateTime;
 use serde::Deserialize;
 
-use crate::source::stores::backend::{BlockLocation, Entry, FileStatus, Node};
+use crate::source::stores::backend::{BlockLocation, Entry, FileStatus, Located, Node};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -97,6 +97,8 @@ pub(super) struct Block {
 #[serde(rename_all = "camelCase")]
 pub(super) struct LocatedBlocks {
     located_blocks: Vec<LocatedBlock>,
+    #[serde(default)]
+    is_under_construction: bool,
 }
 
 #[derive(Deserialize)]
@@ -122,16 +124,40 @@ struct DataNode {
     host_name: String,
     ip_addr: String,
     xfer_port: u16,
+    #[serde(default)]
+    info_port: u16,
+    #[serde(default)]
+    info_secure_port: u16,
     network_location: Option<String>,
 }
 
+impl From<LocationsReply> for Located {
+    fn from(reply: LocationsReply) -> Self {
+        match reply {
+            LocationsReply::BlockLocations { blocks } => {
+                Self::Blocks { blocks: blocks.into_iter().map(Into::into).collect(), is_open: false }
+            }
+            LocationsReply::LocatedBlocks(None) => Self::Vanished,
+            LocationsReply::LocatedBlocks(Some(LocatedBlocks { located_blocks, is_under_construction })) => {
+                Self::Blocks {
+                    blocks: located_blocks.into_iter().map(Into::into).collect(),
+                    is_open: is_under_construction,
+                }
+            }
+        }
+    }
+}
+
 impl LocationsReply {
-    /// `None` if the file is not there.
-    pub(super) fn into_blocks(self) -> Option<Vec<BlockLocation>> {
-        Some(match self {
-            Self::BlockLocations { blocks } => blocks.into_iter().map(Into::into).collect(),
-            Self::LocatedBlocks(located) => located?.located_blocks.into_iter().map(Into::into).collect(),
-        })
+    /// The `IP:PORT` by which the NameNode knows the DataNode with this web address.
+    pub(super) fn transfer_address(&self, host: &str, web_port: u16) -> Option<String> {
+        let Self::LocatedBlocks(Some(located)) = self else { return None };
+        let mut nodes = located.located_blocks.iter().flat_map(|block| block.locations.iter().flatten());
+        let node = nodes.find(|node| {
+            (node.host_name.eq_ignore_ascii_case(host) || node.ip_addr == host)
+                && [node.info_port, node.info_secure_port].contains(&web_port)
+        })?;
+        Some(format!("{}:{}", node.ip_addr, node.xfer_port))
     }
 }
 

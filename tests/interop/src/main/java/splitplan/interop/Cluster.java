@@ -18,6 +18,7 @@ public final class Cluster {
       CommandLoop.serve(Map.of(
           "describe", request -> hdfs.describe(),
           "create", hdfs::create,
+          "stop_datanode", request -> hdfs.stopDataNode(request.get("host").asText()),
           "shell", request -> hdfs.shell(request.get("args")),
           "fsck", request -> hdfs.fsck(request.get("args")),
           "start_yarn", request -> yarn.start(hdfs.conf(), Path.of(request.get("site").asText())),

@@ -89,12 +89,23 @@ final class Hdfs implements AutoCloseable {
     FSDataOutputStream out = builder.build();
     out.write(file.get("data").binaryValue());
     long length = out.getPos();
-    if (file.get("leave_open").asBoolean()) {
-      ((HdfsDataOutputStream) out).hsync(EnumSet.noneOf(SyncFlag.class));
-    } else {
+    if (!file.get("leave_open").asBoolean()) {
       out.close();
+    } else if (file.get("flush").asBoolean()) {
+      ((HdfsDataOutputStream) out).hsync(EnumSet.noneOf(SyncFlag.class));
     }
     return length;
+  }
+
+  /** Stops a DataNode. The NameNode takes it for alive for ten minutes more. */
+  boolean stopDataNode(String host) {
+    var nodes = cluster.getDataNodes();
+    for (int i = 0; i < nodes.size(); i++) {
+      if (nodes.get(i).getDatanodeHostname().equals(host)) {
+        return cluster.stopDataNode(i) != null;
+      }
+    }
+    return false;
   }
 
   String shell(JsonNode args) throws Exception {

@@ -1,8 +1,10 @@
 //! Hadoop's glob syntax: `GlobExpander` for braces that hold a `/`, then `GlobPattern` for each name.
 
+use std::sync::Arc;
+
 use regex::Regex;
 
-/// The most text that expanding one glob may produce, whatever the number of patterns.
+/// The most memory that the expansions of one glob may take, whatever the number of patterns.
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 
 /// A glob that matches `literal` and nothing else.
@@ -26,8 +28,9 @@ pub(crate) fn expand_braces(glob: &str, limit: u64) -> Option<Vec<String>> {
             continue;
         };
         for alternative in alternatives.iter().rev() {
-            bytes += before.len() + alternative.len() + after.len();
-            pending.push([before, alternative, after].concat());
+            let expanded = [before, alternative, after].concat();
+            bytes += expanded.len() + memchr::memchr_iter(b'/', expanded.as_bytes()).count() * size_of::<Segment>();
+            pending.push(expanded);
             if (done.len() + pending.len()) as u64 > limit || bytes > MAX_EXPANDED_BYTES {
                 return None;
             }
@@ -75,35 +78,15 @@ fn first_group_with_slash(pattern: &str) -> Option<Group<'_>> {
 #[derive(Clone, Debug)]
 pub(crate) enum Segment {
     Name(String),
-    Wildcard(Wildcard),
+    Wildcard(Arc<Wildcard>),
 }
 
-#[derive(Clone, Debug)]
+/// Valid, but not compiled: that costs a thousand times its text, and waits until a listing needs it.
+#[derive(Debug)]
 pub(crate) struct Wildcard {
     /// What every match starts with, so that a store can list less.
     pub(crate) prefix: String,
-    regex: std::sync::Arc<Regex>,
-}
-
-impl Wildcard {
-    pub(crate) fn matches(&self, name: &str) -> bool {
-        self.regex.is_match(name)
-    }
-}
-
-/// A glob on one name, ready to match.
-#[derive(Clone, Debug)]
-pub(crate) struct NameGlob(Regex);
-
-impl NameGlob {
-    /// The error says what is wrong with the text.
-    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        Regex::new(&translate(text)?).map(Self).map_err(|_| "a range, an escape or the nesting in it is not valid")
-    }
-
-    pub(crate) fn matches(&self, name: &str) -> bool {
-        self.0.is_match(name)
-    }
+    pub(crate) text: String,
 }
 
 impl Segment {
@@ -115,13 +98,12 @@ impl Segment {
             match c {
                 '\\' => literal.push(chars.next().ok_or(LONE_BACKSLASH)?),
                 '*' | '?' | '[' | '{' => {
-                    let regex = Regex::new(&translate(text)?).map_err(|error| match error {
-                        regex::Error::CompiledTooBig(_) => "it is too complex",
-                        _ => "a range, an escape or the nesting in it is not valid",
-                    })?;
+                    if !has_only_stars(text) {
+                        regex_syntax::parse(&translate(text)?).map_err(|_| NOT_VALID)?;
+                    }
                     // Beside a wildcard an escape can be a class, as `\d` is.
                     literal.truncate(text.find('\\').unwrap_or(usize::MAX).min(literal.len()));
-                    return Ok(Self::Wildcard(Wildcard { prefix: literal, regex: regex.into() }));
+                    return Ok(Self::Wildcard(Arc::new(Wildcard { prefix: literal, text: text.into() })));
                 }
                 _ => literal.push(c),
             }
@@ -130,6 +112,64 @@ impl Segment {
     }
 }
 
+impl Wildcard {
+    /// About what it takes once compiled.
+    pub(crate) fn compiled_bytes(&self) -> usize {
+        if has_only_stars(&self.text) { 16 * self.text.len() } else { (32 << 10) + 1024 * self.text.len() }
+    }
+
+    /// Whether it holds `**`, which other tools take to cross folders.
+    pub(crate) fn has_double_star(&self) -> bool {
+        self.text.replace(r"\\", "_").replace(r"\*", "_").contains("**")
+    }
+}
+
+fn has_only_stars(glob: &str) -> bool {
+    !glob.contains(['\\', '?', '[', ']', '{', '}'])
+}
+
+/// A glob on one name, ready to match.
+#[derive(Clone, Debug)]
+pub(crate) enum NameGlob {
+    /// The texts before, between and after its stars.
+    Stars(Vec<String>),
+    Regex(Regex),
+}
+
+impl NameGlob {
+    /// The error says what is wrong with the text.
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
+        if has_only_stars(text) {
+            let mut parts: Vec<_> = text.split('*').map(str::to_owned).collect();
+            parts.dedup_by(|a, b| a.is_empty() && b.is_empty());
+            if text.contains('*') && parts.len() == 1 {
+                parts.push(String::new());
+            }
+            return Ok(Self::Stars(parts));
+        }
+        Regex::new(&translate(text)?).map(Self::Regex).map_err(|error| match error {
+            regex::Error::CompiledTooBig(_) => "it is too complex",
+            _ => NOT_VALID,
+        })
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Regex(regex) => regex.is_match(name),
+            Self::Stars(parts) => match &parts[..] {
+                [first, between @ .., last] => {
+                    let middle = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+                    let find_all =
+                        |middle| between.iter().try_fold(middle, |rest: &str, part| Some(rest.split_once(part)?.1));
+                    middle.and_then(find_all).is_some()
+                }
+                literal => literal == [name],
+            },
+        }
+    }
+}
+
+const NOT_VALID: &str = "a range, an escape or the nesting in it is not valid";
 const LONE_BACKSLASH: &str = "a `\\` has nothing to escape";
 const UNCLOSED_CLASS: &str = "a `[` is never closed";
 
@@ -184,7 +224,8 @@ fn translate(glob: &str) -> Result<String, &'static str> {
     }
 }
 
-fn push_escape(regex: &mut String, c: char) {
+/// Java's classes hold only ASCII.
+pub(crate) fn push_escape(regex: &mut String, c: char) {
     match c {
         'd' => regex.push_str("[0-9]"),
         'D' => regex.push_str("[^0-9]"),
@@ -225,7 +266,9 @@ mod tests {
     fn matches(glob: &str, name: &str) -> bool {
         match Segment::parse(glob).unwrap() {
             Segment::Name(literal) => literal == name,
-            Segment::Wildcard(wildcard) => name.starts_with(&wildcard.prefix) && wildcard.matches(name),
+            Segment::Wildcard(wildcard) => {
+                name.starts_with(&wildcard.prefix) && NameGlob::parse(glob).unwrap().matches(name)
+            }
         }
     }
 
@@ -233,6 +276,8 @@ mod tests {
     fn names_match_as_in_hadoop() {
         let cases = [
             ("**", "a\nb", ""),
+            ("ab*ba", "abba", "aba"),
+            ("*a**b*a", "xabba", "xbaa"),
             ("a?c", "a日c", "ac"),
             ("[a-c]x", "bx", "dx"),
             ("[!a]", "b", "a"),

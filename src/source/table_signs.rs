@@ -1,0 +1,115 @@
+//! The names that show a folder to be a table, whose log says which files are live.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Warning, WarningCode, quoted};
+use crate::source::location::{Origin, child, is_within, split_last};
+use crate::source::stores::backend::Entry;
+
+const MAX_TABLES: usize = 3;
+pub(crate) const ICEBERG_FOLDER: &str = "metadata";
+pub(crate) const LOG_FOLDERS: [(&str, TableKind); 3] =
+    [("_delta_log", TableKind::Delta), (".hoodie", TableKind::Hudi), ("_spark_metadata", TableKind::Streaming)];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TableKind {
+    Delta,
+    Iceberg,
+    Hudi,
+    Streaming,
+}
+
+/// The first few tables that a listing met, by their qualified paths.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables(BTreeMap<String, TableKind>);
+
+impl Tables {
+    pub(crate) fn add(&mut self, path: String, kind: TableKind) {
+        self.0.entry(path).or_insert(kind);
+        if self.0.len() > MAX_TABLES {
+            self.0.pop_last();
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|(path, &kind)| self.add(path.clone(), kind));
+    }
+
+    /// `entries` are named by paths relative to `directory`.
+    pub(crate) fn look_at(&mut self, origin: &Origin, directory: &str, entries: &[Entry]) {
+        let is_iceberg_folder = split_last(directory).1 == ICEBERG_FOLDER;
+        for Entry { name, node } in entries {
+            let table = match sign_in(name, node.is_directory()) {
+                Some(("", kind)) => Some((directory.to_owned(), kind)),
+                Some((folder, kind)) => Some((child(directory, folder), kind)),
+                None if is_iceberg_folder && is_iceberg_file(name) => {
+                    Some((split_last(directory).0.to_owned(), TableKind::Iceberg))
+                }
+                None => None,
+            };
+            if let Some((path, kind)) = table {
+                self.add(origin.qualify(&path), kind);
+            }
+        }
+    }
+
+    /// What to do instead of reading more of the table's folder, if `path` lies in one.
+    pub(crate) fn advice_for(&self, path: &str) -> Option<String> {
+        let (table, kind) = self.0.iter().find(|(table, _)| is_within(path, table))?;
+        Some(format!("{} is {}. {}", quoted(table), kind.name(), kind.fix()))
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.0.iter().map(|(path, kind)| {
+            let message = format!(
+                "{} is {}, but was planned as plain files, which can include deleted and uncommitted ones. {}.",
+                quoted(path),
+                kind.name(),
+                kind.fix()
+            );
+            Warning::new(WarningCode::InputIsTable, message).with_examples(vec![path.clone()])
+        })
+    }
+}
+
+impl TableKind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Delta => "a Delta table",
+            Self::Iceberg => "an Iceberg table",
+            Self::Hudi => "a Hudi table",
+            Self::Streaming => "the output of a Spark streaming query",
+        }
+    }
+
+    fn fix(self) -> &'static str {
+        match self {
+            Self::Delta | Self::Iceberg => "Name it with --table (the spec's `table`) to plan its live files",
+            Self::Hudi | Self::Streaming => {
+                "--table (the spec's `table`) reads only Delta and Iceberg, so give the live files in `inputs` or `files`"
+            }
+        }
+    }
+}
+
+/// The folder of the table that `path` belongs to the log of, and the table's kind.
+pub(crate) fn sign_in(path: &str, is_directory: bool) -> Option<(&str, TableKind)> {
+    let mut start = 0;
+    path.split('/').find_map(|name| {
+        let (folder, end) = (path[..start].trim_end_matches('/'), start + name.len());
+        start = end + 1;
+        let below = path.get(start..);
+        match LOG_FOLDERS.iter().find(|(log, _)| *log == name) {
+            Some(&(_, kind)) => (is_directory || below.is_some()).then_some((folder, kind)),
+            None => {
+                (name == ICEBERG_FOLDER && below.is_some_and(is_iceberg_file)).then_some((folder, TableKind::Iceberg))
+            }
+        }
+    })
+}
+
+#[expect(clippy::case_sensitive_file_extension_comparisons, reason = "Iceberg writes these names")]
+fn is_iceberg_file(name: &str) -> bool {
+    let is_manifest = name.ends_with("-m0.avro") || (name.starts_with("snap-") && name.ends_with(".avro"));
+    !name.contains('/') && (is_manifest || name.contains(".metadata.json") || name == "version-hint.text")
+}
