@@ -4,6 +4,8 @@
 
 mod budget;
 mod engines;
+mod far_listing;
+mod far_store;
 mod features;
 mod footers;
 mod load;
@@ -59,6 +61,9 @@ async fn main() {
     }
     if wanted("footers") {
         footers::against_pyarrow().await;
+    }
+    if wanted("far-listing") {
+        far_listing::all().await;
     }
     if wanted("features") {
         features::all().await;

@@ -22,14 +22,14 @@ tokio::task_local! {
 
 /// What one collection has been charged. It goes back when the collection is dropped.
 #[derive(Debug, Default)]
-pub(super) struct Charge {
+pub(crate) struct Charge {
     meter: Option<Arc<dyn Meter>>,
     covered: u64,
 }
 
 impl Charge {
     /// Pays for a collection that now holds `bytes`.
-    pub(super) fn cover(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn cover(&mut self, bytes: usize) -> Result<()> {
         let growth = (bytes as u64).saturating_sub(self.covered);
         if growth < STEP { Ok(()) } else { self.pay(growth) }
     }

@@ -54,6 +54,9 @@ warning_codes! {
 
     SubdirectoriesSkipped "subdirectories_skipped" "Subdirectories are skipped",
     FilesOutsidePartitions "files_outside_partitions" "Files lie outside the partitions",
+    ConflictingPartitions "conflicting_partitions" "Spark refuses these partition folders",
+    DoubleStarGlob "double_star_glob" "** does not cross folders",
+    AssumedTimeZone "assumed_time_zone" "The time zone is assumed",
     SymlinkLoop "symlink_loop" "A link leads back up",
     NotAFile "not_a_file" "Some paths are not files",
     FilesVanished "files_vanished" "Files were deleted during the listing",

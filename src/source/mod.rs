@@ -6,8 +6,8 @@
 mod allow;
 mod blocks;
 mod config;
-mod filter;
 mod engine;
+mod filter;
 mod glob;
 mod listing;
 mod location;
@@ -22,8 +22,8 @@ mod table_signs;
 pub(crate) mod tables;
 
 pub(crate) use config::{StorageConfig, read_config};
-pub(crate) use filter::{Condition, Filter, Pruner};
 pub(crate) use engine::Engine;
+pub(crate) use filter::{Condition, Filter, Pruner};
 pub(crate) use glob::{NameGlob, escape_glob};
 pub(crate) use listing::Input;
 pub(crate) use location::Location;

@@ -148,6 +148,14 @@ impl ListRules {
     /// The rules of a job that sets no block size.
     pub(super) fn of(engine: Engine, subdirectories: Subdirectories) -> Self {
         let block_sizes = BlockSizes { forced: None, hdfs: 128 * MIB, local: None, s3: None, gcs: None, azure: None };
-        Self { engine, subdirectories, block_sizes, locations: true, keeps_times: false, spark: SparkOptions::default(), prune: None }
+        Self {
+            engine,
+            subdirectories,
+            block_sizes,
+            locations: true,
+            keeps_times: false,
+            spark: SparkOptions::default(),
+            prune: None,
+        }
     }
 }

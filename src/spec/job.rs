@@ -9,7 +9,7 @@ use crate::model::{
     Code, Error, FileFormat, FileSet, Plan, PlannerKind, Result, Setting, SettingOrigin, Staging, Warning, WholeReason,
 };
 use crate::planner::{Planner, STORAGE_KEYS, Settings, Splittable, all_keys};
-use crate::source::{BlockSizes, Filter, ListRules, Location, Subdirectories};
+use crate::source::{BlockSizes, Filter, ListRules, Location, SPARK_LISTING_KEYS, SparkOptions, Subdirectories};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
@@ -94,6 +94,7 @@ impl Job {
             locations: conf.flag(keys::BLOCK_LOCATIONS)?,
             keeps_times: self.filter.is_some(),
             prune: None,
+            spark: SparkOptions::read(listing.engine, conf)?,
         })
     }
 
@@ -151,7 +152,9 @@ impl Job {
                 || self.format.unused_key == Some(key)
                 || key == keys::HDFS_BLOCK_SIZE && (self.block_size.is_some() || self.lists_storage)
         };
-        let read = kind.keys().filter(|key| conf.is_set(key) || !STORAGE_KEYS.contains(key));
+        let read = kind
+            .keys()
+            .filter(|key| conf.is_set(key) || !STORAGE_KEYS.contains(key) && !SPARK_LISTING_KEYS.contains(key));
         let unread = all_keys().iter().filter(|key| conf.is_set(key) && !kind.reads(key));
         (self.block_size.map(|size| field(SettingOrigin::BlockSize, &size, false)).into_iter())
             .chain(self.tasks.map(|tasks| field(SettingOrigin::Tasks, &tasks, !kind.entry().reads_tasks)))

@@ -31,7 +31,7 @@ use crate::conf::{Conf, Key, keys};
 use crate::context::Limits;
 use crate::model::{Code, Error, FileSet, Plan, PlannerKind, Result, SettingOrigin};
 use crate::planner::Shape;
-use crate::source::{Input, Listed, Location, Storage, TableInput, read_listing};
+use crate::source::{Input, Listed, Location, SparkOptions, Storage, TableInput, read_listing};
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -181,7 +181,11 @@ impl SpecInput {
                 if files.iter().any(|(_, file)| file.block_size == 0) {
                     files.default_block_size(job.default_block_size()?);
                 }
-                Listed { files, ..Listed::default() }
+                Listed {
+                    files,
+                    warnings: SparkOptions::not_for_inline_files(job.kind().entry().listing.engine, &job.conf),
+                    ..Listed::default()
+                }
             }
             (None, None, Some(listing)) => read_listing(listing.format, &listing.text, &job.list_rules()?, limits)?,
             (None, inputs, None) => return Self::stored(job, inputs, limits),
@@ -211,22 +215,8 @@ impl SpecInput {
             ));
         }
         let default_fs = job.conf.text(keys::DEFAULT_FS)?;
-        let mut expansions = 0;
-        let parse = |(index, text): (usize, &String)| {
-            let field = || if from_conf { job.conf.field(keys::INPUT_DIR) } else { format!("inputs[{index}]") };
-            let input = Input::parse(text, default_fs.as_deref(), limits).map_err(|error| error.at(field()))?;
-            limits.check_files(index as u64 + 1)?;
-            expansions += input.expansions().saturating_sub(1);
-            if expansions >= limits.max_glob_expansions.max(1) {
-                let detail = format!(
-                    "The inputs' braces expand to more than {} patterns. Use wildcards in their place, or raise --max-glob-expansions.",
-                    limits.max_glob_expansions
-                );
-                return Err(Error::new(Code::GlobTooLarge, detail).at(field()));
-            }
-            Ok(input)
-        };
-        texts.iter().enumerate().map(parse).collect::<Result<_>>().map(Self::Stored)
+        let field = |index| if from_conf { job.conf.field(keys::INPUT_DIR) } else { format!("inputs[{index}]") };
+        Input::parse_all(&texts, default_fs.as_deref(), limits, field).map(Self::Stored)
     }
 }
 

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::condition::{Condition, Matches};
 use super::value::NANOS_PER_HOUR;
-use crate::source::listing::NameGlob;
+use crate::source::glob::NameGlob;
 
 /// The default keeps every file.
 #[derive(Clone, Debug, Default)]
