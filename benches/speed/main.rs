@@ -8,6 +8,7 @@ mod far_listing;
 mod far_store;
 mod features;
 mod footers;
+mod hive;
 mod load;
 mod server;
 mod workloads;
@@ -46,6 +47,9 @@ async fn main() {
     }
     if wanted("scaling") {
         engines::scaling().await;
+    }
+    if wanted("hive") {
+        hive::all().await;
     }
     if wanted("rates") {
         load::rates().await;

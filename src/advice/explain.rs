@@ -92,7 +92,9 @@ fn headline(plan: &Plan, whole: u64) -> String {
     let keeps_files_apart = plan.planner.entry().shape.keeps_files_apart();
     let mut sentences =
         vec![format!("The {} planner makes {tasks} from {input} ({}).", plan.planner, human_size(bytes))];
-    if let Some(Decision { split_size: Some(size), decided_by, files: sized, .. }) = plan.decisions.first() {
+    if let Some(Decision { split_size: Some(size), decided_by, files: sized, .. }) =
+        plan.decisions.iter().find(|decision| decision.split_size.is_some())
+    {
         let scope =
             if plan.decisions.len() > 1 && keeps_files_apart { format!(" for {sized} of them") } else { String::new() };
         let decider = match decided_by {

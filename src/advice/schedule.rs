@@ -6,24 +6,31 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::context::JobContext;
+use crate::manifest::Page;
 use crate::model::{Code, Error, Layout, NameId, Order, Plan, Replica, Result, Run, human_size, quoted};
 use crate::spec::{body_text, from_json};
 
+/// The most tasks in one answer.
 const MAX_TASKS: u64 = 1_000_000;
+/// The most tasks placed one by one. Waves that repeat the one before are only counted.
+const MAX_STEPS: u64 = 50_000_000;
 const MAX_HOSTS: usize = 50_000;
 const MAX_SLOTS: u64 = 1_000_000;
 /// The hosts named by all splits together.
 const MAX_PREFERENCES: u64 = 50_000_000;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_BODY_BYTES: usize = 8 << 20;
-/// A task's place in the queues and in the answer, without its host's name.
-const BYTES_PER_TASK: u64 = 250;
+/// A task's place in the answer, without its host's name.
+const BYTES_PER_TASK: u64 = 170;
+/// A run's place among those waiting.
+const BYTES_PER_RUN: u64 = 100;
 
 /// The hosts that can run tasks: at most 50,000, with 1,000,000 slots in all.
 #[derive(Debug, Deserialize, ToSchema)]
@@ -49,21 +56,24 @@ struct ClusterHost {
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Schedule<'a> {
     /// How many rounds the cluster needs.
-    waves: u32,
+    waves: u64,
     counters: LocalityCounters,
-    /// By task number.
+    /// This page of the tasks, by task number. `waves` and `counters` are those of all tasks.
     tasks: Vec<Placement<'a>>,
+    /// The `offset` of the next page, or null on the last.
+    #[schema(required)]
+    next_offset: Option<u64>,
 }
 
 /// As in Hadoop's `JobCounter`.
 #[derive(Debug, Serialize, ToSchema)]
 struct LocalityCounters {
     #[serde(rename = "DATA_LOCAL_MAPS")]
-    on_host: usize,
+    on_host: u64,
     #[serde(rename = "RACK_LOCAL_MAPS")]
-    on_rack: usize,
+    on_rack: u64,
     #[serde(rename = "OTHER_LOCAL_MAPS")]
-    elsewhere: usize,
+    elsewhere: u64,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -71,7 +81,7 @@ struct Placement<'a> {
     index: u64,
     host: &'a str,
     /// Counted from 1.
-    wave: u32,
+    wave: u64,
     locality: TaskLocality,
 }
 
@@ -176,28 +186,32 @@ impl Topology {
 /// Positions among the waiting runs, longest first.
 type Queue = VecDeque<u32>;
 
-/// The next task of the first run in `queue` that has one left.
-fn take(queue: &mut Queue, waiting: &mut [Run]) -> Option<u64> {
+/// The position of the first run in `queue` that has a task left.
+fn first_waiting(queue: &mut Queue, waiting: &[Run]) -> Option<u32> {
     while queue.pop_front_if(|run| waiting[*run as usize].count == 0).is_some() {}
-    let run = &mut waiting[*queue.front()? as usize];
-    run.count -= 1;
-    run.index += 1;
-    Some(run.index - 1)
+    queue.front().copied()
+}
+
+fn take(run: &mut Run, tasks: u64) {
+    run.count -= tasks;
+    run.index += tasks;
+}
+
+fn too_many(detail: &str) -> Error {
+    Error::new(Code::TooManySplits, format!("{detail}. Plan with a larger split size, or a part of the input."))
 }
 
 /// The plan's runs, longest first, each with the hosts that the MRAppMaster would be told.
-fn waiting_runs<'a>(plan: &'a Plan, cluster: &Cluster, context: &JobContext) -> Result<Vec<Run<'a>>> {
-    let tasks = plan.splits.count();
+fn waiting_runs<'a>(plan: &'a Plan, context: &JobContext) -> Result<Vec<Run<'a>>> {
     let cap = plan.staging.as_ref().map_or(usize::MAX, |staging| staging.max_locations as usize);
     let preferences: u64 = plan.splits.unnumbered_runs().map(|run| run.hosts.len().min(cap) as u64).sum();
-    if tasks > MAX_TASKS || preferences > MAX_PREFERENCES {
-        let detail = format!(
-            "At most {MAX_TASKS} tasks that name {MAX_PREFERENCES} hosts in all can be placed, and the plan has {tasks}. Plan with a larger split size, or a part of the input."
-        );
-        return Err(Error::new(Code::TooManySplits, detail));
+    if preferences > MAX_PREFERENCES {
+        return Err(too_many(&format!(
+            "The tasks name {preferences} hosts in all, and the limit is {MAX_PREFERENCES}"
+        )));
     }
-    let longest_name = cluster.hosts.iter().map(|host| host.name.len() as u64).max().unwrap_or(0);
-    context.reserve(tasks * (BYTES_PER_TASK + longest_name) + preferences * 2 * size_of::<u32>() as u64)?;
+    let run_count = plan.splits.unnumbered_runs().count() as u64;
+    context.reserve(run_count * BYTES_PER_RUN + preferences * 2 * size_of::<u32>() as u64)?;
     let mut runs: Vec<_> = plan.splits.runs(Order::Task, 0).collect();
     for run in &mut runs {
         run.hosts = &run.hosts[..run.hosts.len().min(cap)];
@@ -206,8 +220,44 @@ fn waiting_runs<'a>(plan: &'a Plan, cluster: &Cluster, context: &JobContext) -> 
     Ok(runs)
 }
 
-pub(crate) fn schedule<'a>(plan: &Plan, cluster: &'a Cluster, context: &JobContext) -> Result<Schedule<'a>> {
-    let mut waiting = waiting_runs(plan, cluster, context)?;
+/// The numbers of the tasks to show, once there is room for them.
+fn shown_tasks(plan: &Plan, cluster: &Cluster, page: Page, context: &JobContext) -> Result<Range<u64>> {
+    let shown = page.offset..page.next_offset(plan).unwrap_or(plan.splits.count());
+    let count = shown.end.saturating_sub(shown.start);
+    if count > MAX_TASKS {
+        let detail = format!(
+            "An answer holds at most {MAX_TASKS} tasks, and this one would hold {count}. Page through them with `limit` and `offset`."
+        );
+        return Err(Error::new(Code::TooManySplits, detail));
+    }
+    let longest_name = cluster.hosts.iter().map(|host| host.name.len() as u64).max().unwrap_or(0);
+    context.reserve(count * (BYTES_PER_TASK + longest_name))?;
+    Ok(shown)
+}
+
+/// A wave is like the one before for as long as the runs that it `drew_on` last. This takes the
+/// tasks of such waves, up to the first that is `shown`, and returns how many waves they fill.
+fn skip_repeats(drew_on: &mut [u32], waiting: &mut [Run], shown: &Range<u64>) -> u64 {
+    drew_on.sort_unstable();
+    let draws = || drew_on.chunk_by(|a, b| a == b).map(|same| (same[0] as usize, same.len() as u64));
+    let lasts = |(run, per_wave): (usize, u64)| {
+        let Run { index, count, .. } = waiting[run];
+        let unseen = if index < shown.end { shown.start.saturating_sub(index) } else { count };
+        count.min(unseen) / per_wave
+    };
+    let repeats = draws().map(lasts).min().unwrap_or(0);
+    draws().for_each(|(run, per_wave)| take(&mut waiting[run], repeats * per_wave));
+    repeats
+}
+
+pub(crate) fn schedule<'a>(
+    plan: &Plan,
+    cluster: &'a Cluster,
+    page: Page,
+    context: &JobContext,
+) -> Result<Schedule<'a>> {
+    let shown = shown_tasks(plan, cluster, page, context)?;
+    let mut waiting = waiting_runs(plan, context)?;
     let Topology { racks, places } = Topology::new(plan, cluster);
     let (mut by_host, mut by_rack) = (vec![Queue::new(); racks.len()], vec![Queue::new(); racks.len()]);
     let mut anywhere: Queue = (0..waiting.len() as u32).collect();
@@ -227,11 +277,11 @@ pub(crate) fn schedule<'a>(plan: &Plan, cluster: &'a Cluster, context: &JobConte
     let mut slots: Vec<_> = cluster.hosts.iter().enumerate().flat_map(slots_of).collect();
     slots.sort_unstable();
 
-    let (mut tasks, mut wave) = (Vec::with_capacity(plan.splits.count() as usize), 0);
-    while (tasks.len() as u64) < plan.splits.count() {
+    let (mut tasks, mut wave, mut steps, mut placed) = (Vec::new(), 0, 0, [0; 3]);
+    while placed.iter().sum::<u64>() < plan.splits.count() {
         context.check()?;
         wave += 1;
-        let mut free = slots.clone();
+        let (mut free, mut drew_on, mut in_wave) = (slots.clone(), Vec::new(), [0; 3]);
         for locality in [TaskLocality::Host, TaskLocality::Rack, TaskLocality::Other] {
             free.retain(|&(_, host)| {
                 let queue = match locality {
@@ -239,14 +289,30 @@ pub(crate) fn schedule<'a>(plan: &Plan, cluster: &'a Cluster, context: &JobConte
                     TaskLocality::Rack => &mut by_rack[racks[host]],
                     TaskLocality::Other => &mut anywhere,
                 };
-                let taken = take(queue, &mut waiting);
-                tasks.extend(taken.map(|index| Placement { index, host: &cluster.hosts[host].name, wave, locality }));
-                taken.is_none()
+                let Some(run) = first_waiting(queue, &waiting) else { return true };
+                let index = waiting[run as usize].index;
+                take(&mut waiting[run as usize], 1);
+                drew_on.push(run);
+                in_wave[locality as usize] += 1;
+                tasks.extend(shown.contains(&index).then(|| Placement {
+                    index,
+                    host: &cluster.hosts[host].name,
+                    wave,
+                    locality,
+                }));
+                false
             });
         }
+        steps += drew_on.len() as u64;
+        if steps > MAX_STEPS {
+            return Err(too_many(&format!("At most {MAX_STEPS} unlike tasks can be placed, and the plan has more")));
+        }
+        let repeats = skip_repeats(&mut drew_on, &mut waiting, &shown);
+        wave += repeats;
+        placed.iter_mut().zip(in_wave).for_each(|(total, count)| *total += count * (1 + repeats));
     }
     tasks.sort_unstable_by_key(|task| task.index);
-    let count = |locality| tasks.iter().filter(|task| task.locality == locality).count();
-    let [on_host, on_rack, elsewhere] = [TaskLocality::Host, TaskLocality::Rack, TaskLocality::Other].map(count);
-    Ok(Schedule { waves: wave, counters: LocalityCounters { on_host, on_rack, elsewhere }, tasks })
+    let [on_host, on_rack, elsewhere] = placed;
+    let counters = LocalityCounters { on_host, on_rack, elsewhere };
+    Ok(Schedule { waves: wave, counters, tasks, next_offset: page.next_offset(plan) })
 }

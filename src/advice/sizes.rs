@@ -42,6 +42,7 @@ impl SplitSizes {
 
 /// The size that the planner aimed at for `file`, or its block size if it aimed at none.
 pub(super) fn split_size(plan: &Plan, file: &File) -> u64 {
-    let aimed = plan.decisions.first().filter(|decision| decision.decided_by != DecidedBy::BlockSize);
+    let sized = plan.decisions.iter().find(|decision| decision.split_size.is_some());
+    let aimed = sized.filter(|decision| decision.decided_by != DecidedBy::BlockSize);
     aimed.and_then(|decision| decision.split_size).unwrap_or(file.block_size)
 }

@@ -57,7 +57,7 @@ pub(super) struct JobArgs {
     #[arg(long)]
     rows: bool,
     /// An engine setting
-    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_define)]
+    #[arg(short = 'D', alias = "hiveconf", value_name = "KEY=VALUE", value_parser = parse_define)]
     defines: Vec<(String, String)>,
     /// A Hadoop *-site.xml or a spark-defaults.conf; later ones win. Or spark.KEY=VALUE, as for spark-submit
     #[arg(long, value_name = "FILE")]

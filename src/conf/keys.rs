@@ -14,6 +14,8 @@ pub(crate) enum Kind {
     /// A size as Spark reads it: `128m` or `128mb`.
     SparkSize,
     Number,
+    /// A Java `float`.
+    Float,
     Flag,
     Text,
 }
@@ -90,6 +92,8 @@ keys! {
 
     DEFAULT_PARALLELISM: Number "spark.default.parallelism" = None,
         "The job's number of cores, unless it is set to another number. The field `cores` is short for it.";
+    TEZ_SLOTS: Number "splitplan.tez.slots" = None,
+        "The tasks that the queue can run at once: its memory over a task's. The field `cores` is short for it. Without it, 100 are assumed.";
     RECURSIVE_LOOKUP: Flag "recursiveFileLookup" = Some("false"),
         "The read option that descends into every subdirectory.";
 

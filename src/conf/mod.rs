@@ -145,6 +145,15 @@ impl Conf {
         self.number(key)?.map(check).transpose()
     }
 
+    /// `Configuration.getFloat`, for a key that has a default.
+    pub(crate) fn float(&self, key: &Key) -> Result<f32> {
+        let text = self.text(key)?.unwrap_or_default();
+        let number = text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(&text).parse::<f32>();
+        let fault =
+            || format!("{} is not a number. Write one, such as {}", quoted(&text), key.default.unwrap_or("1.5"));
+        number.ok().filter(|number| number.is_finite()).ok_or_else(|| self.refuse(key, fault()))
+    }
+
     /// As in Hadoop, anything but `true` or `false` gives the default.
     pub(crate) fn flag(&self, key: &Key) -> Result<bool> {
         Ok(self.text(key)?.and_then(|text| read_flag(&text)).unwrap_or(key.default == Some("true")))
@@ -153,7 +162,7 @@ impl Conf {
     /// The value in effect, in a form that the engine reads: sizes as bytes.
     pub(crate) fn effective(&self, key: &Key) -> Option<String> {
         let read = match key.kind {
-            Kind::Text => self.text(key),
+            Kind::Text | Kind::Float => self.text(key),
             Kind::Flag => self.flag(key).map(|flag| Some(flag.to_string())),
             _ => self.number(key).map(|number| number.map(|number| number.to_string())),
         };

@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 
 use super::app::App;
 use super::caller::Caller;
-use super::extract::Path;
+use super::extract::{Path, Query};
 use super::jobs::JobPath;
 use super::plan::plan_now;
 use super::report;
@@ -19,6 +19,7 @@ use super::signed::Signature;
 use super::upload::Upload;
 use crate::advice::{self, Cluster, Explanation, Schedule, Tuned};
 use crate::context::{JobContext, blocking};
+use crate::manifest::Page;
 use crate::model::{Error, Result};
 use crate::pipeline;
 use crate::spec::JobSpec;
@@ -101,21 +102,39 @@ async fn get_report(State(app): State<App>, Path(JobPath { id }): Path<JobPath>)
     blocking(&app.jobs.context(), move |_| Ok(report::page(advice::report(&held.plan)))).await
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ScheduleQuery {
+    /// How many tasks to skip.
+    offset: Option<u64>,
+    /// How many to give. Without it all of them; 0 gives `waves` and `counters` alone.
+    #[param(example = 100)]
+    limit: Option<u64>,
+}
+
 /// Place a job's tasks on a cluster
 ///
-/// A model of the MRAppMaster. In each wave every slot is free, and takes the longest task with data on its host, else on its rack, else any. It knows nothing of running times, other jobs or failures. It places at most 1,000,000 tasks.
-#[utoipa::path(post, path = "/v1/jobs/{id}/schedule", tag = "advice", params(JobPath),
+/// A model of the MRAppMaster. In each wave every slot is free, and takes the longest task with data on its host, else on its rack, else any. It knows nothing of running times, other jobs or failures. An answer holds at most 1,000,000 tasks; `waves` and `counters` are always those of the whole plan.
+#[utoipa::path(post, path = "/v1/jobs/{id}/schedule", tag = "advice", params(JobPath, ScheduleQuery),
     request_body(content = Cluster, example = json!({"hosts": [{"name": "dn1", "rack": "/r1", "slots": 2}, {"name": "dn4", "rack": "/r2", "slots": 1}]})),
     responses(
         (status = 200, description = "Each task's host and wave, and Hadoop's locality counters.", body = Schedule),
         (status = 422, description = "The cluster is not valid, or the plan has too many tasks."),
     ),
 )]
-async fn schedule_job(State(app): State<App>, Path(JobPath { id }): Path<JobPath>, upload: Upload) -> Result<Response> {
+async fn schedule_job(
+    State(app): State<App>,
+    Path(JobPath { id }): Path<JobPath>,
+    Query(query): Query<ScheduleQuery>,
+    upload: Upload,
+) -> Result<Response> {
+    let page = Page { offset: query.offset.unwrap_or(0), limit: query.limit, ..Page::default() };
     let (body, context) = upload.bytes().await?;
     let held = app.jobs.plan(id).await?;
     let json = blocking(&context, move |context| {
-        serde_json::to_vec(&advice::schedule(&held.plan, &Cluster::parse(&body)?, context)?).map_err(Error::internal)
+        serde_json::to_vec(&advice::schedule(&held.plan, &Cluster::parse(&body)?, page, context)?)
+            .map_err(Error::internal)
     })
     .await?;
     // The answer can be large, so it counts against the memory budget until it is sent.

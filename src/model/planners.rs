@@ -11,6 +11,8 @@ macro_rules! each_planner {
             Mapred mapred,
             Combine combine,
             Spark spark,
+            Hive hive,
+            Tez tez,
             Nline nline,
             Balanced balanced,
             Iceberg iceberg,

@@ -37,6 +37,7 @@ warning_codes! {
     MetainfoTooLarge "metainfo_too_large" "The split metainfo file is too large",
     LocationsTruncated "locations_truncated" "Hadoop drops some hosts",
     RowGroupsUnknown "row_groups_unknown" "Row groups were not read",
+    OrcEstimate "orc_estimate" "The count is an estimate for ORC",
     EmptyTasks "empty_tasks" "Some tasks read no row",
     RowsNotRead "rows_not_read" "No task reads some rows",
     FewerTasksThanAsked "fewer_tasks_than_asked" "Fewer tasks than asked for",

@@ -35,6 +35,13 @@ pub(crate) struct Entry {
     pub(super) build: fn(&Settings) -> Result<Box<dyn Planner>>,
 }
 
+impl Entry {
+    /// The keys that act whatever the storage is.
+    pub(crate) fn planning_keys(&self) -> impl Iterator<Item = &'static Key> + use<> {
+        self.keys.iter().chain(self.engine_keys.iter().copied().flatten()).copied()
+    }
+}
+
 /// How an engine lists its input.
 pub(crate) struct Listing {
     pub(crate) engine: Engine,
@@ -103,6 +110,7 @@ pub(crate) struct Settings<'a> {
     pub(crate) format_min: u64,
     pub(crate) tasks: Option<u64>,
     pub(crate) file_format: Option<FileFormat>,
+    pub(crate) block_size: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -149,6 +157,11 @@ impl Planned {
 pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
     fn plan(&self, input: Input) -> Result<Planned>;
 
+    /// Refuses early what [`Self::plan`] would refuse for `files`, as far as one pass over them shows.
+    fn check(&self, _files: &FileSet) -> Result<()> {
+        Ok(())
+    }
+
     /// How many splits [`Self::plan`] makes. Tuning asks this many times over.
     fn count(&self, input: Input) -> Result<u64> {
         Ok(self.plan(input)?.splits.count())
@@ -179,6 +192,11 @@ pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
     /// How its engine's reader decides which task reads a row group.
     fn row_rule(&self) -> RowRule {
         RowRule::Midpoint
+    }
+
+    /// Keys with which its engine plans in another way. Each description completes "splitplan cannot apply KEY:".
+    fn unapplied_keys(&self) -> &'static [&'static Key] {
+        &[]
     }
 
     /// Set if the files' lines must be counted before planning.

@@ -24,31 +24,37 @@ pub(super) static ENTRY: Entry = Entry {
     shape: Shape::Runs,
     longest_first: true,
     split_class: Some(SplitClass::OldFile),
-    build,
+    build: |settings| Ok(Box::new(Mapred::read(settings)?)),
 };
 
 #[derive(Clone, Copy, Debug)]
-struct Mapred {
-    min: MinSize,
-    maps: u64,
+pub(super) struct Mapred {
+    pub(super) min: MinSize,
+    pub(super) maps: u64,
 }
 
-fn build(settings: &Settings) -> Result<Box<dyn Planner>> {
-    let maps = settings.conf.at_least(keys::MAPS, 0)?.unwrap_or_default().max(1);
-    Ok(Box::new(Mapred { min: MinSize::read(settings)?, maps }))
+impl Mapred {
+    pub(super) fn read(settings: &Settings) -> Result<Self> {
+        let maps = settings.conf.at_least(keys::MAPS, 0)?.unwrap_or_default().max(1);
+        Ok(Self { min: MinSize::read(settings)?, maps })
+    }
+
+    pub(super) fn rule(self, files: &FileSet) -> impl SizeRule + use<> {
+        Goal { settings: self, total: files.bytes() }
+    }
 }
 
 impl Planner for Mapred {
     fn plan(&self, input: Input) -> Result<Planned> {
-        slop::plan(&Goal { settings: *self, total: input.files.bytes() }, input)
+        slop::plan(&self.rule(input.files), input)
     }
 
     fn count(&self, Input { files, .. }: Input) -> Result<u64> {
-        Ok(slop::count(&Goal { settings: *self, total: files.bytes() }, files))
+        Ok(slop::count(&self.rule(files), files))
     }
 
     fn split_size(&self, files: &FileSet, file: &File) -> Option<u64> {
-        Some(Goal { settings: *self, total: files.bytes() }.compute_split_size(file.block_size))
+        Some(self.rule(files).compute_split_size(file.block_size))
     }
 
     fn tuning(&self, Input { files, .. }: Input, _: u64) -> Tuning {

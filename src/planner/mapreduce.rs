@@ -38,6 +38,11 @@ impl MinSize {
         Ok(Self { size: configured.max(settings.format_min), is_formats_own: configured < settings.format_min })
     }
 
+    /// As if the job had set `size`.
+    pub(super) fn of(size: u64) -> Self {
+        Self { size: size.max(1), is_formats_own: size == 0 }
+    }
+
     pub(super) fn set_by(self) -> DecidedBy {
         if self.is_formats_own { DecidedBy::InputFormat } else { keys::MIN_SIZE.into() }
     }

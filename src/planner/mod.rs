@@ -4,6 +4,7 @@
 
 mod cores;
 mod entry;
+mod grouping;
 mod hash_order;
 mod hosts;
 mod knobs;
@@ -31,7 +32,7 @@ macro_rules! planner_modules {
 each_planner!(planner_modules);
 
 /// Every planner reads these, but each matters only for one kind of input.
-pub(crate) const STORAGE_KEYS: &[&Key] = &[
+const STORAGE_KEYS: &[&Key] = &[
     keys::INPUT_DIR,
     keys::DEFAULT_FS,
     keys::HDFS_BLOCK_SIZE,
@@ -45,8 +46,9 @@ pub(crate) const STORAGE_KEYS: &[&Key] = &[
 impl PlannerKind {
     /// Every key that a job with this planner reads, the planner's own first.
     pub(crate) fn keys(self) -> impl Iterator<Item = &'static Key> {
-        let Entry { keys, engine_keys, .. } = self.entry();
-        keys.iter().chain(engine_keys.iter().copied().flatten()).chain(STORAGE_KEYS).copied()
+        let entry = self.entry();
+        let storage_keys = STORAGE_KEYS.iter().copied().filter(|key| !entry.planning_keys().any(|own| own == *key));
+        entry.planning_keys().chain(storage_keys)
     }
 
     pub(crate) fn reads(self, key: &Key) -> bool {
@@ -55,7 +57,7 @@ impl PlannerKind {
 
     /// The key that the spec's `cores` is short for.
     pub(crate) fn cores_key(self) -> Option<&'static Key> {
-        [keys::DEFAULT_PARALLELISM].into_iter().find(|key| self.reads(key))
+        [keys::DEFAULT_PARALLELISM, keys::TEZ_SLOTS].into_iter().find(|key| self.reads(key))
     }
 
     /// Reads the planner's settings, and refuses those that its engine refuses.

@@ -43,7 +43,13 @@ pub(super) fn count(rule: &impl SizeRule, files: &FileSet) -> u64 {
     files.len() as u64 + cuts.sum::<u64>()
 }
 
-pub(super) fn plan(rule: &impl SizeRule, Input { files, context, .. }: Input) -> Result<Planned> {
+pub(super) fn plan(rule: &impl SizeRule, input: Input) -> Result<Planned> {
+    let (splits, decisions) = cut(rule, input)?;
+    Ok(Planned::new(splits.longest_first(), decisions))
+}
+
+/// The splits in the order of `getSplits`.
+pub(super) fn cut(rule: &impl SizeRule, Input { files, context, .. }: Input) -> Result<(SplitsBuilder, Vec<Decision>)> {
     let mut splits = SplitsBuilder::with_capacity(files.len());
     let mut files_by_block_size = IndexMap::<u64, u64, foldhash::fast::RandomState>::default();
     for (id, file) in files.iter() {
@@ -69,5 +75,5 @@ pub(super) fn plan(rule: &impl SizeRule, Input { files, context, .. }: Input) ->
     }
     files_by_block_size.sort_by(|_, a, _, b| b.cmp(a));
     let decisions = files_by_block_size.iter().take(MAX_DECISIONS).map(|(&size, &files)| rule.decision(size, files));
-    Ok(Planned::new(splits.longest_first(), decisions.collect()))
+    Ok((splits, decisions.collect()))
 }

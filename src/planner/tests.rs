@@ -41,7 +41,8 @@ fn plan(kind: PlannerKind, files: &FileSet, settings: &[(&Key, u64)], tasks: Opt
     for (key, value) in settings {
         conf.set(key.name, &value.to_string(), SettingOrigin::Conf);
     }
-    let planner = kind.build(&Settings { conf: &conf, format_min: 1, tasks, file_format: None }).unwrap();
+    let planner =
+        kind.build(&Settings { conf: &conf, format_min: 1, tasks, file_format: None, block_size: None }).unwrap();
     let listed = Listed { files: files.clone(), ..Listed::default() };
     planner.plan(Input::new(&listed, &JobContext::default())).unwrap().splits
 }

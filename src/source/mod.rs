@@ -24,7 +24,7 @@ pub(crate) mod tables;
 pub(crate) use config::{StorageConfig, read_config};
 pub(crate) use engine::Engine;
 pub(crate) use filter::{Condition, Filter, Pruner};
-pub(crate) use glob::{NameGlob, escape_glob};
+pub(crate) use glob::{NameGlob, escape_glob, sort_key};
 pub(crate) use listing::Input;
 pub(crate) use location::Location;
 pub(crate) use rules::{BlockSizes, ListRules, Listed, Subdirectories};

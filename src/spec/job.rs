@@ -8,7 +8,7 @@ use crate::content::{Compression, Records};
 use crate::model::{
     Code, Error, FileFormat, FileSet, Plan, PlannerKind, Result, Setting, SettingOrigin, Staging, Warning, WholeReason,
 };
-use crate::planner::{Planner, STORAGE_KEYS, Settings, Splittable, all_keys};
+use crate::planner::{Planner, Settings, Splittable, all_keys};
 use crate::source::{BlockSizes, Filter, ListRules, Location, SPARK_LISTING_KEYS, SparkOptions, Subdirectories};
 
 #[derive(Clone, Debug)]
@@ -46,6 +46,7 @@ impl Job {
             format_min: self.format.min_split_size(),
             tasks: self.tasks,
             file_format: self.file_format,
+            block_size: self.block_size,
         })
     }
 
@@ -147,14 +148,16 @@ impl Job {
             ignored,
         };
         let planner = self.planner().ok();
+        let is_storage_key = |key: &Key| !kind.entry().planning_keys().any(|own| own == key);
         let overruled = |key: &Key| {
             planner.as_ref().is_some_and(|planner| planner.overrules(key))
                 || self.format.unused_key == Some(key)
-                || key == keys::HDFS_BLOCK_SIZE && (self.block_size.is_some() || self.lists_storage)
+                || key == keys::HDFS_BLOCK_SIZE
+                    && is_storage_key(key)
+                    && (self.block_size.is_some() || self.lists_storage)
         };
-        let read = kind
-            .keys()
-            .filter(|key| conf.is_set(key) || !STORAGE_KEYS.contains(key) && !SPARK_LISTING_KEYS.contains(key));
+        let read =
+            kind.keys().filter(|key| conf.is_set(key) || !is_storage_key(key) && !SPARK_LISTING_KEYS.contains(key));
         let unread = all_keys().iter().filter(|key| conf.is_set(key) && !kind.reads(key));
         (self.block_size.map(|size| field(SettingOrigin::BlockSize, &size, false)).into_iter())
             .chain(self.tasks.map(|tasks| field(SettingOrigin::Tasks, &tasks, !kind.entry().reads_tasks)))

@@ -133,6 +133,9 @@ impl Spec {
             Some(table) => SpecInput::Table { table: table.validate(&job)?.into(), picks_planner: planner.is_none() },
             None => SpecInput::resolve(&job, files.map(|files| files.0), inputs, listing, limits)?,
         };
+        if let SpecInput::Described(listed) = &input {
+            job.planner()?.check(&listed.files)?;
+        }
         Ok(Self { job, input })
     }
 

@@ -1,4 +1,4 @@
-//! Specs whose answers were recorded from Hadoop 3.5.0 and Spark 4.3.0.
+//! Specs whose answers were recorded from Hadoop 3.5.0, Spark 4.3.0, Tez 0.10.5 and Hive 4.1.0.
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -12,6 +12,11 @@ fn refusal(thrown: &str) -> (&'static str, [&'static str; 2]) {
         () if says("per node") && says("per rack") => ["minsize.per.node", "minsize.per.rack"],
         () if says("pernode") && says("maximum") => ["minsize.per.node", "split.maxsize"],
         () if says("per rack") && says("maximum") => ["minsize.per.rack", "split.maxsize"],
+        () if says("max>=min") && (thrown.ends_with("min: 0") || says("min: -")) => {
+            return ("invalid_field", ["grouping.min-size", "grouping.max-size"]);
+        }
+        () if says("max>=min") => ["grouping.min-size", "grouping.max-size"],
+        () if says("None of the grouping parameters") => ["grouping.by-length", "grouping.by-count"],
         () => panic!("no refusal is known for {thrown}"),
     };
     ("conflicting_settings", keys)
@@ -34,12 +39,15 @@ async fn check_all(recorded: &str) {
         let manifest = app.plan(spec).await;
         assert_eq!(items(&manifest["splits"]).len(), items(&expect["splits"]).len(), "line {line}");
         for (ours, theirs) in items(&manifest["splits"]).iter().zip(items(&expect["splits"])) {
-            let mut ours = ours.clone();
+            let (mut ours, mut theirs) = (ours.clone(), theirs.clone());
+            // Tez passes a group's rack to its scheduler; the manifest has its hosts.
+            theirs.as_object_mut().unwrap().shift_remove("rack");
             // Hadoop picks at random among these hosts; tests/interop checks that our pick is legal.
             if theirs["hosts"].is_null() {
+                assert!(spec["planner"] == "mapred" || !items(&ours["hosts"]).is_empty(), "line {line}");
                 ours["hosts"] = Value::Null;
             }
-            assert_eq!(&ours, theirs, "line {line}");
+            assert_eq!(ours, theirs, "line {line}");
         }
         let job = app.run(spec).await;
         assert_eq!(app.get(&format!("{job}/splits")).await.ok(), manifest, "line {line}");
@@ -68,6 +76,16 @@ async fn combine_equals_hadoop() {
 #[tokio::test]
 async fn spark_equals_spark() {
     check_all(include_str!("../cases/spark.ndjson")).await;
+}
+
+#[tokio::test]
+async fn tez_equals_tez() {
+    check_all(include_str!("../cases/tez.ndjson")).await;
+}
+
+#[tokio::test]
+async fn hive_equals_hive() {
+    check_all(include_str!("../cases/hive.ndjson")).await;
 }
 
 #[tokio::test]

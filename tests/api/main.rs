@@ -11,6 +11,7 @@ mod database;
 mod docs;
 mod faults;
 mod faulty_store;
+mod hive;
 mod http;
 mod identity;
 mod jobs;

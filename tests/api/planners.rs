@@ -166,7 +166,7 @@ async fn each_planner_lists_the_keys_it_reads() {
         let planner = items(&listed["planners"]).iter().find(|entry| entry["name"] == planner).unwrap();
         items(&planner["keys"]).iter().find(|entry| entry["key"] == key).map(|entry| entry["default"].clone())
     };
-    assert_eq!(items(&listed["planners"]).len(), 6);
+    assert_eq!(default_of("hive", "tez.grouping.split-waves"), Some(json!("1.7")));
     assert_eq!(default_of("mapred", "mapreduce.job.maps"), Some(json!("2")));
     assert_eq!(default_of("mapred", "mapreduce.input.fileinputformat.split.maxsize"), None);
     assert_eq!(default_of("spark", "spark.sql.files.openCostInBytes"), Some(json!("4194304")));

@@ -13,10 +13,15 @@ STOCK_FORMATS = {
     "mapreduce.lib.input.TextInputFormat": "mapreduce",
     "mapreduce.lib.input.KeyValueTextInputFormat": "mapreduce",
     "mapreduce.lib.input.SequenceFileInputFormat": "mapreduce",
+    "mapreduce.lib.input.FixedLengthInputFormat": "mapreduce",
+    "mapreduce.lib.input.SequenceFileAsTextInputFormat": "mapreduce",
+    "mapreduce.lib.input.CombineSequenceFileInputFormat": "combine",
     "mapreduce.lib.input.CombineTextInputFormat": "combine",
     "mapred.TextInputFormat": "mapred",
     "mapred.KeyValueTextInputFormat": "mapred",
     "mapred.SequenceFileInputFormat": "mapred",
+    "mapred.FixedLengthInputFormat": "mapred",
+    "mapred.SequenceFileAsBinaryInputFormat": "mapred",
     "mapred.lib.CombineTextInputFormat": "combine",
 }
 

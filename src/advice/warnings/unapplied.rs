@@ -59,14 +59,15 @@ const UNAPPLIED: &[Unapplied] = &[
 
 pub(super) fn sentences(job: &Job, plan: &Plan) -> Vec<String> {
     let own_engine = job.kind().entry().listing.engine;
-    let describe = |&(key, engine, bears_on): &Unapplied| {
+    let describe = |(key, engine, bears_on): Unapplied| {
         let is_read = job.conf.is_set(key) && engine.is_none_or(|engine| engine == own_engine);
         let value = is_read.then(|| job.conf.effective(key))??;
         let is_unset = key.default == Some(&value) || key.kind == Kind::Text && value.is_empty();
         (!is_unset && bears_on(&value, job, plan))
             .then(|| format!("splitplan cannot apply {}: {}.", quoted(&format!("{}={value}", key.name)), key.doc))
     };
-    UNAPPLIED.iter().filter_map(describe).collect()
+    let planners_own = job.planner().map_or(&[][..], |planner| planner.unapplied_keys());
+    UNAPPLIED.iter().copied().chain(planners_own.iter().map(|&key| (key, None, ALWAYS))).filter_map(describe).collect()
 }
 
 fn has_format(job: &Job, plan: &Plan, format: FileFormat) -> bool {

@@ -62,3 +62,32 @@ async fn bad_clusters_and_huge_plans_are_refused() {
         assert_eq!(reply.json()["field"], field);
     }
 }
+
+#[tokio::test]
+async fn pages_are_slices_of_the_whole_schedule() {
+    let app = TestApp::start();
+    let input = [located("/f", &[&["a1"], &["a2", "b1"], &["c1"]]), file("/g", 177), located("/h", &[&["b1"]])];
+    let route = format!("{}/schedule", app.run(&json!({"max_size": 3, "files": input})).await);
+    let cluster =
+        json!({"hosts": [{"name": "a1", "slots": 2}, {"name": "b2", "rack": "/b"}, {"name": "x", "slots": 3}]});
+    let whole = app.post(&route, &cluster).await.ok();
+    let count = items(&whole["tasks"]).len();
+    assert_eq!((&whole["waves"], &whole["next_offset"]), (&json!(count.div_ceil(6)), &Value::Null));
+    for (offset, limit) in [(0, 0), (0, 7), (31, 1), (90, 50), (count - 2, 5), (count + 9, 5)] {
+        let page = app.post(&format!("{route}?offset={offset}&limit={limit}"), &cluster).await.ok();
+        let end = count.min(offset + limit);
+        assert_eq!(items(&page["tasks"]), &items(&whole["tasks"])[offset.min(end)..end]);
+        assert_eq!((&page["waves"], &page["counters"]), (&whole["waves"], &whole["counters"]), "{offset}");
+        assert_eq!(page["next_offset"], json!((end < count).then_some(end)));
+    }
+}
+
+#[tokio::test]
+async fn a_page_of_a_petabyte_has_the_totals_of_all_of_it() {
+    let app = TestApp::start();
+    let job = app.run(&json!({"files": [file("/a", 1 << 50)]})).await;
+    let cluster = json!({"hosts": [{"name": "x"}, {"name": "y"}]});
+    let page = app.post(&format!("{job}/schedule?offset=5000001&limit=1"), &cluster).await.ok();
+    assert_eq!((&page["waves"], &page["counters"]["OTHER_LOCAL_MAPS"]), (&json!(1 << 22), &json!(1 << 23)));
+    assert_eq!(page["tasks"], json!([{"index": 5_000_001, "host": "y", "wave": 2_500_001, "locality": "OTHER_LOCAL"}]));
+}

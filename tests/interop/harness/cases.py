@@ -4,7 +4,8 @@ from harness import Json
 from harness.host_ties import Verdict, judge_hosts
 
 OLD_API_FILE_FORMATS = [
-    f"org.apache.hadoop.mapred.{name}InputFormat" for name in ["Text", "KeyValueText", "SequenceFile"]
+    f"org.apache.hadoop.mapred.{name}InputFormat"
+    for name in ["Text", "KeyValueText", "FixedLength", "SequenceFile", "SequenceFileAsBinary"]
 ]
 
 

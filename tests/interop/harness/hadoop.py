@@ -24,6 +24,11 @@ class Hadoop:
         tasks = self._jvm.call("read_lines", spec=spec)
         return [[base64.b64decode(line) for line in lines] for lines in tasks]
 
+    def read_sites(self, files: list[Path]) -> dict[str, str]:
+        """The settings of site files, read in order."""
+        settings: dict[str, str] = self._jvm.call("read_sites", files=[str(file) for file in files])
+        return settings
+
     def read_staging(self, folder: Path) -> Json:
         """The `splits` and `conf` that Hadoop finds in a staging folder."""
         answer: Json = self._jvm.call("read_staging", folder=str(folder))

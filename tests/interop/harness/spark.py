@@ -12,8 +12,6 @@ from pyspark.sql import SparkSession
 from harness import Json
 from harness.jvm import CLASSES
 
-READ_OPTIONS = ("recursiveFileLookup", "multiLine", "wholetext")
-
 
 class Spark:
     def __init__(self, folder: Path) -> None:
@@ -35,15 +33,15 @@ class Spark:
         )
 
     def plan(self, spec: Json) -> Json:
-        """The `splits` of a text scan (CSV under `multiLine`) in partition order, or Spark's `error`."""
+        """The `splits` of a scan in partition order, or Spark's `error`."""
         conf = spec.get("conf", {})
-        options = {key: value for key, value in conf.items() if key in READ_OPTIONS}
-        settings = {key: value for key, value in conf.items() if key not in READ_OPTIONS}
+        options = {key: value for key, value in conf.items() if "." not in key}
+        settings = {key: value for key, value in conf.items() if "." in key}
         reader = self.session.read.schema("value string").options(**options)
         try:
             for key, value in settings.items():
                 self.session.conf.set(key, value)
-            frame = reader.load(self._paths(spec), format="csv" if "multiLine" in options else "text")
+            frame = reader.load(self._paths(spec), format=spec.get("file_format", _text_source(options)))
             scan = frame._jdf.queryExecution().sparkPlan().collectLeaves().head()
             partitions = _items(scan.inputRDD().filePartitions())
         except IllegalArgumentException as refusal:
@@ -62,6 +60,12 @@ class Spark:
 
     def close(self) -> None:
         self.session.stop()
+
+
+def _text_source(options: Json) -> str:
+    """The source that takes these read options."""
+    names = {name.lower() for name in options}
+    return "xml" if "rowtag" in names else "csv" if "multiline" in names else "text"
 
 
 def _items(scala_sequence: Any) -> list[Any]:

@@ -31,8 +31,15 @@ public final class Oracle {
   public static void main(String[] args) throws IOException {
     CommandLoop.serve(Map.of(
         "plan", request -> plan(request.get("spec")),
+        "read_sites", request -> readSites(request.get("files")),
         "read_lines", request -> readLines(request.get("spec")),
         "read_staging", request -> readStaging(new Path(request.get("folder").asText()))));
+  }
+
+  private static Map<String, String> readSites(JsonNode files) {
+    var conf = new Configuration(false);
+    files.forEach(file -> conf.addResource(new Path(file.asText())));
+    return conf.getPropsWithPrefix("");
   }
 
   private static SpecJob job(JsonNode spec) {
@@ -44,6 +51,9 @@ public final class Oracle {
 
   static Map<String, Object> plan(JsonNode spec) throws Exception {
     SpecJob job = job(spec);
+    if (spec.path("planner").asText().equals("tez")) {
+      return TezJob.plan(spec, job.conf());
+    }
     List<InputSplit> planned;
     try {
       planned = job.getSplits();

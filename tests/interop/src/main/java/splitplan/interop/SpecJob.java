@@ -27,6 +27,7 @@ final class SpecJob {
   private static final Map<String, String> FORMAT_OF_PLANNER = Map.of(
       "mapreduce", "org.apache.hadoop.mapreduce.lib.input.TextInputFormat",
       "mapred", "org.apache.hadoop.mapred.TextInputFormat",
+      "tez", "org.apache.hadoop.mapred.TextInputFormat",
       "combine", "org.apache.hadoop.mapreduce.lib.input.CombineTextInputFormat",
       "nline", "org.apache.hadoop.mapreduce.lib.input.NLineInputFormat");
   private static final Map<String, String> KEY_OF_FIELD =

@@ -1,0 +1,283 @@
+//! Tez's grouping of Hadoop's splits, which the `tez` and `hive` planners share.
+//!
+//! ```text
+//! files -> original splits, as mapred cuts them -> the number wanted, by slots, then by size
+//!       -> groups on nodes -> groups on racks
+//! ```
+
+pub(super) mod keys;
+mod rounds;
+mod wanted;
+
+pub(super) use self::rounds::Original;
+use self::rounds::{Made, Rules, Share};
+use self::wanted::{Bounds, Totals, Wanted};
+use super::entry::{Input, Planned, Planner, Settings};
+use super::knobs::{Knob, MAX_INT, Space, Tuning, Values, longest_file, sum};
+use super::mapred::Mapred;
+use super::slop::{self, SizeRule};
+use crate::conf::Key;
+use crate::conf::keys::TEZ_SLOTS;
+use crate::model::{
+    Decision, FileSet, NameId, Result, RowRule, Run, Span, Splits, SplitsBuilder, Warning, WarningCode, counted,
+};
+
+const ASSUMED_SLOTS: u64 = 100;
+/// The sizes of queue for which `assumed_slots` gives a count.
+const OTHER_SLOTS: [u64; 4] = [10, 50, 500, 2000];
+/// An original split counts as one range for each this many of its hosts, whose queues it is in.
+const HOSTS_PER_RANGE: u64 = 4;
+/// What an original split costs a count, beside one file under Hadoop's plain planners.
+const WORK_PER_ORIGINAL: u64 = 30;
+/// How finely tuning cuts when it also groups.
+const ORIGINALS_PER_GROUP: u64 = 4;
+
+/// The free slots of a queue, and the tasks wanted for each.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Queue {
+    pub(super) slots: u64,
+    pub(super) waves: f32,
+}
+
+/// What drives the grouper: Tez's own split generator, or Hive's.
+pub(super) trait Generator: Clone + Send + Sync + std::fmt::Debug + 'static {
+    /// What an original split of no bytes weighs.
+    const EMPTY_WEIGHT: u64;
+    const LONGEST_FIRST: bool;
+    const ROW_RULE: RowRule;
+    /// The keys that act only through the number of groups wanted, which `split-count` replaces.
+    const OVERRULED_BY_SPLIT_COUNT: &[&Key];
+    /// See [`Planner::unapplied_keys`].
+    const UNAPPLIED: &[&Key];
+
+    /// How the original splits are cut.
+    fn cutting(&self, queue: Queue) -> Mapred;
+
+    /// Settings that cut `total` bytes into originals of `size`, on a queue of at least `slots`.
+    fn cutting_at(size: u64, total: u64, slots: u64) -> Values;
+
+    /// The number of groups that `queue` asks for.
+    fn groups_for(&self, queue: Queue, bytes: u64) -> u64;
+
+    /// Changes the originals before they are grouped.
+    fn prepare(&self, _files: &FileSet, _originals: &mut [Original]) {}
+
+    /// Restates the decisions of [`Self::cutting`] in the terms of this generator's own keys.
+    fn restate(&self, _queue: Queue, _decisions: &mut Vec<Decision>) {}
+
+    fn warning(&self, _files: &FileSet) -> Option<Warning> {
+        None
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Grouped<G> {
+    generator: G,
+    queue: Queue,
+    slots_are_assumed: bool,
+    bounds: Bounds,
+    rules: Rules,
+}
+
+/// One pass through the chain.
+struct Outcome {
+    splits: Splits,
+    decisions: Vec<Decision>,
+    totals: Totals,
+    groups_wanted: u64,
+}
+
+impl<G: Generator> Grouped<G> {
+    pub(super) fn build(generator: G, Settings { conf, .. }: &Settings) -> Result<Box<dyn Planner>> {
+        let slots = conf.at_least(TEZ_SLOTS, 0)?;
+        let queue = Queue { slots: slots.unwrap_or(ASSUMED_SLOTS), waves: conf.float(keys::WAVES)? };
+        if queue.slots as f32 * queue.waves <= -1.0 {
+            let fault = format!("{} asks for fewer than 0 tasks, which Tez refuses. Set it above 0", queue.waves);
+            return Err(conf.refuse(keys::WAVES, fault));
+        }
+        let (bounds, rules) = (Bounds::read(conf)?, Rules::read(conf, G::EMPTY_WEIGHT)?);
+        Ok(Box::new(Self { generator, queue, slots_are_assumed: slots.is_none(), bounds, rules }))
+    }
+
+    fn size_rule(&self, files: &FileSet) -> impl SizeRule + use<G> {
+        self.generator.cutting(self.queue).rule(files)
+    }
+
+    fn totals(&self, files: &FileSet, all_on_localhost: bool) -> Totals {
+        let empty_files = sum(files, |file| u64::from(file.length == 0));
+        let weight = files.bytes() + empty_files * G::EMPTY_WEIGHT;
+        Totals { count: slop::count(&self.size_rule(files), files), weight, all_on_localhost }
+    }
+
+    /// The number that the slots ask for, and what the bounds make of it.
+    fn wanted(&self, files: &FileSet, totals: Totals) -> Result<[Wanted; 2]> {
+        let (Queue { slots, waves }, groups) = (self.queue, self.generator.groups_for(self.queue, files.bytes()));
+        let formula = format!("groups wanted = slots × waves = {slots} × {waves} = {groups}");
+        let by_slots = Wanted { groups, key: TEZ_SLOTS, formula };
+        let bounded = self.bounds.apply(&by_slots, totals)?;
+        Ok([by_slots, bounded])
+    }
+
+    /// The original splits in runs, once there is room for each of them.
+    fn cut(&self, input: Input) -> Result<(Splits, Vec<Decision>)> {
+        let (runs, mut decisions) = slop::cut(&self.size_rule(input.files), input)?;
+        let runs = runs.in_planned_order();
+        let held = runs
+            .unnumbered_runs()
+            .map(|run| run.count.saturating_mul((run.hosts.len() as u64).div_ceil(HOSTS_PER_RANGE).max(1)));
+        input.context.hold_ranges(held.fold(0, u64::saturating_add))?;
+        for decision in &mut decisions {
+            decision.formula.insert_str(0, "original ");
+        }
+        self.generator.restate(self.queue, &mut decisions);
+        Ok((runs, decisions))
+    }
+
+    fn run(&self, input: Input) -> Result<Outcome> {
+        let files = input.files;
+        let (runs, mut decisions) = self.cut(input)?;
+        let mut originals = Vec::with_capacity(runs.count() as usize);
+        for split in runs.unnumbered_runs().flat_map(Run::splits) {
+            originals.extend(split.ranges().map(|range| Original { range, hosts: split.hosts }));
+        }
+        self.generator.prepare(files, &mut originals);
+        let is_localhost = |host: &NameId| files.names().get(*host).eq_ignore_ascii_case("localhost");
+        let on_localhost = |original: &Original| !original.hosts.is_empty() && original.hosts.iter().all(is_localhost);
+        let totals = self.totals(files, originals.iter().all(on_localhost));
+        if originals.is_empty() {
+            return Ok(Outcome {
+                splits: SplitsBuilder::default().in_planned_order(),
+                decisions,
+                totals,
+                groups_wanted: 0,
+            });
+        }
+
+        let [by_slots, bounded] = self.wanted(files, totals)?;
+        let (groups_wanted, decider) = (bounded.groups, bounded.key);
+        let step = |formula, key: &Key, split_size| Decision {
+            formula,
+            split_size,
+            decided_by: key.into(),
+            files: files.len() as u64,
+        };
+        let steps = (!self.bounds.has_split_count()).then_some(by_slots).into_iter().chain([bounded]);
+        decisions.extend(steps.map(|wanted| step(wanted.formula, wanted.key, None)));
+        let found = format!("{}, and {groups_wanted} wanted", counted(totals.count, "original split"));
+        let splits = if is_grouped(groups_wanted, totals) {
+            let share = Share { weight: totals.weight / groups_wanted, count: totals.count / groups_wanted };
+            let (splits, Made { on_nodes, on_racks, nowhere }) = rounds::group(self.rules, share, &originals, input)?;
+            let formula = format!(
+                "{found}, so a group takes up to {}: {on_nodes} groups on one node, {on_racks} on one rack and {nowhere} with no host",
+                self.rules.describe(share)
+            );
+            // The size of a task is then the group's, and not the original's.
+            decisions.iter_mut().for_each(|decision| decision.split_size = None);
+            decisions.push(step(formula, decider, Some(share.weight)));
+            splits
+        } else {
+            decisions.push(step(
+                format!("{found}, so nothing is grouped: each original split is a task"),
+                decider,
+                None,
+            ));
+            ungrouped(&originals)
+        };
+        let splits = if G::LONGEST_FIRST { splits.longest_first() } else { splits.in_planned_order() };
+        Ok(Outcome { splits, decisions, totals, groups_wanted })
+    }
+
+    /// The count on a queue of `slots`. Most queues cut and want the same as `known`, and need no second pass.
+    fn count_with(&self, slots: u64, known: &Outcome, input: Input) -> Result<u64> {
+        let (other, files) = (Self { queue: Queue { slots, ..self.queue }, ..self.clone() }, input.files);
+        let (rule, other_rule) = (self.size_rule(files), other.size_rule(files));
+        let cuts_alike = |size: u64| rule.compute_split_size(size) == other_rule.compute_split_size(size);
+        let [_, wanted] = other.wanted(files, known.totals)?;
+        if wanted.groups == known.groups_wanted && files.iter().all(|(_, file)| cuts_alike(file.block_size)) {
+            return Ok(known.splits.count());
+        }
+        other.count(input)
+    }
+
+    fn assumed_slots(&self, known: &Outcome, input: Input) -> Result<Option<Warning>> {
+        if !self.slots_are_assumed || self.overrules(TEZ_SLOTS) || known.totals.count == 0 {
+            return Ok(None);
+        }
+        let mut counts = Vec::new();
+        for slots in OTHER_SLOTS {
+            // A queue on which Tez fails, or for which the plan passes a limit, has no count to give.
+            counts.extend(self.count_with(slots, known, input).ok().map(|count| format!("{count} with {slots} slots")));
+            input.context.check()?;
+        }
+        let message = format!(
+            "The number of tasks follows the queue's free slots, which the job does not state, so this plan assumes {ASSUMED_SLOTS} and has {}. It would have {}. Give `cores` (--cores) or {}: the queue's memory divided by a task's.",
+            counted(known.splits.count(), "task"),
+            if counts.is_empty() { "another number on another queue".into() } else { counts.join(", ") },
+            TEZ_SLOTS.name
+        );
+        Ok(Some(Warning::new(WarningCode::AssumedSlots, message)))
+    }
+}
+
+fn is_grouped(groups_wanted: u64, totals: Totals) -> bool {
+    (1..totals.count).contains(&groups_wanted)
+}
+
+fn ungrouped(originals: &[Original]) -> SplitsBuilder {
+    let mut splits = SplitsBuilder::with_capacity(originals.len());
+    for original in originals {
+        let hosts = splits.hosts(original.hosts.iter().copied());
+        splits.push([original.range], hosts, Span::default());
+    }
+    splits
+}
+
+impl<G: Generator> Planner for Grouped<G> {
+    fn plan(&self, input: Input) -> Result<Planned> {
+        let outcome = self.run(input)?;
+        let warnings = self.generator.warning(input.files).into_iter().chain(self.assumed_slots(&outcome, input)?);
+        Ok(Planned { warnings: warnings.collect(), ..Planned::new(outcome.splits, outcome.decisions) })
+    }
+
+    fn check(&self, files: &FileSet) -> Result<()> {
+        // Localhost only ever raises the number wanted, so what is grouped there is grouped anywhere.
+        // Which files are whole is not known yet, so each counts as one original.
+        let totals = Totals { count: files.len() as u64, ..self.totals(files, true) };
+        if totals.count == 0 || self.generator.groups_for(self.queue, files.bytes()) == 0 {
+            return Ok(());
+        }
+        let [_, wanted] = self.wanted(files, totals)?;
+        if is_grouped(wanted.groups, totals) { self.rules.check() } else { Ok(()) }
+    }
+
+    fn count(&self, input: Input) -> Result<u64> {
+        Ok(self.run(input)?.splits.count())
+    }
+
+    fn tuning(&self, Input { files, .. }: Input, tasks: u64) -> Tuning {
+        let (total, slots) = (files.bytes(), if self.slots_are_assumed { 1 } else { self.queue.slots.max(1) });
+        let groups = move |size: u64| (keys::SPLIT_COUNT, total.div_ceil(size).clamp(1, MAX_INT));
+        let cut_at =
+            move |size, split_count| G::cutting_at(size, total, slots).into_iter().chain([split_count]).collect();
+        let originals = self.totals(files, false).count;
+        // Grouping never cuts, so more tasks than original splits take smaller ones.
+        let grouping_alone = (tasks <= originals).then(|| Knob::new(total, move |size| vec![groups(size)]));
+        let cutting_alone = Knob::new(longest_file(files), move |size| cut_at(size, (keys::SPLIT_COUNT, MAX_INT)));
+        let both = Knob::new(total, move |size| cut_at(size.div_ceil(ORIGINALS_PER_GROUP), groups(size)));
+        let knobs = grouping_alone.into_iter().chain([cutting_alone, both]).collect();
+        let base_work = originals.saturating_mul(WORK_PER_ORIGINAL);
+        Tuning::Search(Space { fewest: 1, base_work, work_per_cut: WORK_PER_ORIGINAL, ..Space::apart(files, knobs) })
+    }
+
+    fn overrules(&self, key: &Key) -> bool {
+        self.bounds.has_split_count() && G::OVERRULED_BY_SPLIT_COUNT.contains(&key)
+    }
+
+    fn row_rule(&self) -> RowRule {
+        G::ROW_RULE
+    }
+
+    fn unapplied_keys(&self) -> &'static [&'static Key] {
+        G::UNAPPLIED
+    }
+}

@@ -1,0 +1,101 @@
+//! How many groups Tez wants, before it makes any.
+
+use super::keys::{MAX_SIZE, MIN_SIZE, SPLIT_COUNT};
+use crate::conf::{Conf, Key};
+use crate::model::{Code, Error, Result, human_size};
+use crate::planner::entry::exact;
+
+/// What the number wanted depends on, of all the original splits.
+#[derive(Clone, Copy)]
+pub(super) struct Totals {
+    pub(super) count: u64,
+    pub(super) weight: u64,
+    /// As on S3 and local disks.
+    pub(super) all_on_localhost: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Bounds {
+    split_count: i64,
+    min: i64,
+    max: i64,
+    /// The spec's field for the min size, should Tez refuse it.
+    min_field: String,
+}
+
+/// A number of groups, the key that decided it, and the reasoning.
+pub(super) struct Wanted {
+    pub(super) groups: u64,
+    pub(super) key: &'static Key,
+    pub(super) formula: String,
+}
+
+impl Bounds {
+    pub(super) fn read(conf: &Conf) -> Result<Self> {
+        Ok(Self {
+            split_count: conf.number_or_default(SPLIT_COUNT)?,
+            min: conf.number_or_default(MIN_SIZE)?,
+            max: conf.number_or_default(MAX_SIZE)?,
+            min_field: conf.field(MIN_SIZE),
+        })
+    }
+
+    pub(super) fn has_split_count(&self) -> bool {
+        self.split_count > 0
+    }
+
+    /// What becomes of the number that the slots ask for. There is at least one original split.
+    pub(super) fn apply(&self, by_slots: &Wanted, totals: Totals) -> Result<Wanted> {
+        if self.has_split_count() {
+            let formula =
+                format!("groups wanted = split-count = {}, whatever the slots and the sizes", self.split_count);
+            return Ok(Wanted { groups: self.split_count as u64, key: SPLIT_COUNT, formula });
+        }
+        let (min, max) = self.sizes()?;
+        let divisor = if by_slots.groups > 0 { by_slots.groups } else { totals.count };
+        let average = totals.weight / divisor;
+        let found = format!("an average group would be {} / {divisor} = {}", exact(totals.weight), human_size(average));
+        let unchanged = |why: String| Wanted { formula: format!("{found}, {why}, so the number stays"), ..*by_slots };
+        let (key, side, size) = match average {
+            _ if average > max => (MAX_SIZE, "above max-size", max),
+            _ if average >= min => {
+                return Ok(unchanged(format!("between min-size ({}) and max-size ({})", exact(min), exact(max))));
+            }
+            _ if totals.all_on_localhost => {
+                let min = exact(min);
+                return Ok(unchanged(format!(
+                    "below min-size ({min}), which Tez does not apply when all is on localhost"
+                )));
+            }
+            _ => (MIN_SIZE, "below min-size", min),
+        };
+        // Tez works this out in a Java int, which wraps.
+        let groups = ((totals.weight / size) as i32).wrapping_add(1);
+        let groups = u64::try_from(groups).map_err(|_| {
+            let detail = format!(
+                "{} ({size}) is so small beside the input that Tez's count of groups overflows, and it throws. Raise it.",
+                key.name
+            );
+            Error::invalid(format!("conf.{}", key.name), detail)
+        })?;
+        let formula =
+            format!("{found}, {side}, so groups wanted = {} / {} + 1 = {groups}", exact(totals.weight), exact(size));
+        Ok(Wanted { groups, key, formula })
+    }
+
+    fn sizes(&self) -> Result<(u64, u64)> {
+        let (Self { min, max, .. }, min_key, max_key) = (self, MIN_SIZE.name, MAX_SIZE.name);
+        if *min <= 0 {
+            let detail =
+                format!("{min_key} is {min}, which Tez refuses. Set it above 0, and to at most {max_key} ({max}).");
+            return Err(Error::invalid(&self.min_field, detail));
+        }
+        if max < min {
+            let detail = format!(
+                "{min_key} ({min}) is above {max_key} ({max}), which Tez refuses. Lower the first or raise the second."
+            );
+            return Err(Error::new(Code::ConflictingSettings, detail).at(&self.min_field));
+        }
+        Ok((*min as u64, *max as u64))
+    }
+}

@@ -1,0 +1,139 @@
+//! The `hive` and `tez` planners beyond their recorded cases: slots, refusals and advice.
+
+use serde_json::{Value, json};
+
+use crate::app::{MIB, TestApp, cli, items, lengths, warning_codes};
+
+fn files(count: usize, suffix: &str, length: u64) -> Vec<Value> {
+    (0..count).map(|number| json!({"path": format!("/t/{number}{suffix}"), "length": length})).collect()
+}
+
+#[tokio::test]
+async fn small_files_on_localhost_are_grouped_by_hive_and_not_by_tez() {
+    let app = TestApp::start();
+    for number in 0..200 {
+        app.sparse(&format!("t/{number}"), MIB);
+    }
+    let spec = |planner: &str| json!({"planner": planner, "cores": 100, "inputs": [app.root.join("t")]});
+    assert_eq!(lengths(&app.plan(&spec("tez")).await), [MIB; 200]);
+    let hive = app.plan(&spec("hive")).await;
+    assert_eq!((lengths(&hive), warning_codes(&hive)), (vec![40 * MIB; 5], vec![]));
+
+    let job = app.run(&spec("hive")).await;
+    let explained = app.get(&format!("{job}/explain")).await.ok();
+    assert!(
+        explained["headline"].as_str().unwrap().contains("40 MiB, decided by tez.grouping.min-size"),
+        "{explained}"
+    );
+    let chain = [
+        "= 50 MiB",
+        "100 × 1",
+        "original split size",
+        "100 × 1.7 = 170",
+        "200 MiB / 50 MiB + 1 = 5",
+        "200 original splits",
+    ];
+    assert_eq!(items(&explained["decisions"]).len(), chain.len());
+    for (decision, words) in items(&explained["decisions"]).iter().zip(chain) {
+        assert!(decision["formula"].as_str().unwrap().contains(words), "{decision}");
+    }
+    assert!(app.get(&format!("{job}/report")).await.text().contains("200 original splits"));
+    let cluster = json!({"hosts": [{"name": "a", "slots": 2}]});
+    assert_eq!(app.post(&format!("{job}/schedule"), &cluster).await.ok()["waves"], 3);
+    let staging = app.get(&format!("{job}/staging/job.split")).await;
+    assert!(staging.problem(422, "no_staging_form").contains("hive"));
+}
+
+#[tokio::test]
+async fn assumed_slots_gives_the_counts_on_other_queues() {
+    let app = TestApp::start();
+    for planner in ["hive", "tez"] {
+        let mut spec = json!({"planner": planner, "files": files(300, "", 200 * MIB)});
+        let assumed = app.plan(&spec).await;
+        assert_eq!(warning_codes(&assumed), ["assumed_slots"]);
+        for slots in [10, 50, 500, 2000] {
+            spec["cores"] = json!(slots);
+            let words = format!(" {} with {slots} slots", lengths(&app.plan(&spec).await).len());
+            assert!(assumed["warnings"][0]["message"].as_str().unwrap().contains(&words), "{words}");
+        }
+        spec["cores"] = json!(100);
+        let stated = app.plan(&spec).await;
+        assert_eq!((&stated["splits"], warning_codes(&stated)), (&assumed["splits"], vec![]));
+    }
+}
+
+#[tokio::test]
+async fn what_tez_refuses_is_named() {
+    let app = TestApp::start();
+    for planner in ["hive", "tez"] {
+        for (key, value, code) in [
+            ("tez.grouping.min-size", "0", "invalid_field"),
+            ("tez.grouping.max-size", "1000", "conflicting_settings"),
+            ("tez.grouping.split-waves", "-1", "invalid_field"),
+            ("tez.grouping.split-waves", "1,7", "invalid_field"),
+            ("tez.grouping.by-length", "false", "conflicting_settings"),
+        ] {
+            let spec = json!({"planner": planner, "cores": 2, "conf": {key: value}, "files": files(9, "", MIB)});
+            assert!(app.post("/v1/jobs", &spec).await.problem(422, code).contains(key), "{spec}");
+        }
+        let nothing = json!({"planner": planner, "conf": {"tez.grouping.min-size": 0}, "files": []});
+        assert_eq!(app.plan(&nothing).await["summary"]["splits"], 0);
+    }
+}
+
+#[tokio::test]
+async fn what_hive_plans_in_another_way_is_named() {
+    let app = TestApp::start();
+    for (more, suffix, expected) in [
+        (json!({}), ".orc", &["orc_estimate"][..]),
+        (json!({"file_format": "orc"}), "", &["orc_estimate"]),
+        (json!({"conf": {"hive.execution.engine": "mr"}}), "", &["ignored_setting"]),
+        (json!({"conf": {"mapreduce.job.maps": 50}}), "", &["ignored_setting"]),
+        (json!({"conf": {"hive.execution.engine": "tez", "dfs.blocksize": "256m"}}), ".txt", &[]),
+    ] {
+        let mut spec = more;
+        (spec["planner"], spec["cores"], spec["files"]) = (json!("hive"), json!(8), json!(files(3, suffix, MIB)));
+        assert_eq!(warning_codes(&app.plan(&spec).await), expected, "{spec}");
+    }
+}
+
+#[tokio::test]
+async fn hive_sorts_by_encoded_path_and_reads_partition_folders() {
+    let app = TestApp::start();
+    for name in ["d=1/a b", "d=1/a!", "d=1/a", "d=0/deep/z"] {
+        app.write(&format!("t/{name}"), "x");
+    }
+    let manifest = app.plan(&json!({"planner": "hive", "cores": 1, "inputs": [app.root.join("t")]})).await;
+    let read = items(&manifest["splits"][0]["ranges"]).iter();
+    let names: Vec<_> = read.map(|range| range["path"].as_str().unwrap().rsplit('/').next().unwrap()).collect();
+    assert_eq!(names, ["z", "a", "a!", "a b"]);
+}
+
+#[tokio::test]
+async fn tune_reaches_fewer_and_more_tasks_than_original_splits() {
+    let app = TestApp::start();
+    for planner in ["hive", "tez"] {
+        for tasks in [1, 8, 60, 400] {
+            let mut spec = json!({"planner": planner, "cores": 20, "tasks": tasks, "files": files(4, "", 2560 * MIB)});
+            let tuned = app.post("/v1/tune", &spec).await.ok();
+            assert_eq!(tuned["splits"], tasks, "{tuned}");
+            (spec["tasks"], spec["conf"]) = (Value::Null, tuned["conf"].clone());
+            assert_eq!(app.plan(&spec).await["summary"]["splits"], tasks, "{tuned}");
+        }
+    }
+}
+
+#[test]
+fn plan_takes_a_site_file_and_the_flags_that_tune_prints() {
+    let app = TestApp::unstarted(&[]);
+    app.sparse("t/a", 1024 * MIB);
+    app.write("tez-site.xml", "<configuration><property name='tez.grouping.split-count' value='2'/></configuration>");
+    let job = ["t", "--planner", "hive", "--cores", "16", "--format", "json"];
+    let count = |flags: &[&str]| {
+        cli(&app.root, &[&["plan"], &job[..], flags].concat(), b"").json()["summary"]["splits"].clone()
+    };
+    assert_eq!(count(&["--conf", "tez-site.xml", "--block-size", "128m"]), 2);
+    let tuned = cli(&app.root, &[&["tune", "--tasks", "64"], &job[..]].concat(), b"").json();
+    let flags: Vec<_> = tuned["flags"].as_str().unwrap().split(' ').collect();
+    assert_eq!((flags[0], count(&flags)), ("--hiveconf", json!(64)));
+}
