@@ -13,7 +13,7 @@ use crate::workloads::{self, MIB};
 use crate::{median_seconds, table};
 
 /// Requests a second, over 64 connections for 5 seconds. `script` is wrk's Lua.
-fn wrk(server: &Server, path: &str, script: &str) -> f64 {
+pub(crate) fn wrk(server: &Server, path: &str, script: &str) -> f64 {
     let file = server.folder().join("request.lua");
     std::fs::write(&file, script).unwrap();
     let output =
@@ -23,12 +23,15 @@ fn wrk(server: &Server, path: &str, script: &str) -> f64 {
     report.lines().find_map(|line| line.strip_prefix("Requests/sec:")?.trim().parse().ok()).unwrap()
 }
 
+pub(crate) fn post_script(body: &[u8]) -> String {
+    format!("wrk.method = 'POST'\nwrk.body = [==[{}]==]", str::from_utf8(body).unwrap())
+}
+
 pub(crate) async fn rates() {
     table("Request rates", &["Request", "Each second", "Share of /healthz"]);
     let server = Server::start(&[]);
     let (job, _) = server.run(&workloads::spec("small-files", 1)).await;
-    let post =
-        format!("wrk.method = 'POST'\nwrk.body = [==[{}]==]", str::from_utf8(&workloads::spec("small", 1)).unwrap());
+    let post = post_script(&workloads::spec("small", 1));
     let any_split = format!(
         "local all, n = {{}}, 0
         init = function() for i = 1, 50000 do all[i] = wrk.format('GET', '{job}/splits/' .. math.random(0, 999999)) end end

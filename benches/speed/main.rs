@@ -11,6 +11,7 @@ mod footers;
 mod hive;
 mod load;
 mod server;
+mod submissions;
 mod workloads;
 
 use std::time::Instant;
@@ -53,6 +54,9 @@ async fn main() {
     }
     if wanted("rates") {
         load::rates().await;
+    }
+    if wanted("submissions") {
+        submissions::on_both_databases().await;
     }
     if wanted("load") {
         load::under_load().await;

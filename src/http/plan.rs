@@ -17,7 +17,7 @@ use super::extract::Query;
 use super::http10;
 use super::splits::{ManifestQuery, manifest_response};
 use super::upload::Upload;
-use crate::context::JobContext;
+use crate::context::{JobContext, compute};
 use crate::jobs::HeldPlan;
 use crate::manifest::Manifest;
 use crate::model::Plan;
@@ -47,7 +47,12 @@ async fn plan_job(
     upload: Upload,
 ) -> Result<Response> {
     let (plan, context) = plan_now(&app, upload).await?;
-    let held = HeldPlan { plan: Arc::new(plan), memory: context };
+    let (is_quick, order) = (plan.splits.heap_bytes() < 1 << 20, query.order.unwrap_or_default());
+    let index = move |_: &JobContext| {
+        plan.splits.build_index(order);
+        Ok(Arc::new(plan))
+    };
+    let held = HeldPlan { plan: compute(is_quick, &context, index).await?, memory: context };
     let answer = || ready(manifest_response(&app, held.clone(), &query, &headers).into_response());
     Ok(if version == Version::HTTP_10 { http10::with_length(answer).await } else { answer().await })
 }

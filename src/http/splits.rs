@@ -32,7 +32,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 pub(super) struct ManifestQuery {
     /// `task` (the default) is by task number. `planned` is as `getSplits` returns them; each split keeps its `index`.
     #[param(inline)]
-    order: Option<Order>,
+    pub(super) order: Option<Order>,
     /// How many splits to skip.
     offset: Option<u64>,
     /// How many to give. Without it all of them stream; 0 gives the summary alone.

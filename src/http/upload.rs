@@ -42,7 +42,7 @@ impl Upload {
             parser.feed(&frame).await?;
         }
         let mut spec = parser.finish().await?;
-        app.jobs.prepare(&mut spec, &self.caller.user).await?;
+        app.jobs.prepare(&mut spec, &self.caller.user, &self.context).await?;
         Ok((spec, self.context))
     }
 

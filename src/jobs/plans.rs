@@ -8,7 +8,7 @@ use moka::policy::EvictionPolicy;
 use uuid::Uuid;
 
 use crate::context::{MemoryBudget, compute};
-use crate::model::{Code, Error, Plan, Result};
+use crate::model::{Code, Error, Order, Plan, Result};
 use crate::store::{Kind, Store, encoding, not_found};
 
 /// The stored bytes and the plan decoded from them, at their peak.
@@ -89,7 +89,8 @@ impl Plans {
             let plan = encoding::decode(&bytes).map_err(|fault| {
                 Error::new(Code::Internal, format!("The stored plan of job {id} cannot be read: {fault}. Restore the database from a backup, or submit the job again."))
             })?;
-            plan.splits.build_indexes();
+            // The index of this order is made from that of the other.
+            plan.splits.build_index(Order::Planned);
             metrics::counter!("splitplan_plans_decoded_total").increment(1);
             let weight = weigh(&plan, size);
             memory.shrink_to(weight);

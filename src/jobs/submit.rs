@@ -36,7 +36,7 @@ impl Jobs {
     ) -> Result<Accepted> {
         let spec = pipeline::parse(body.clone(), &context).await?;
         spec.check_access(&owner.storage)?;
-        let (lane, has_secrets) = (lane_of(&spec), spec.job.conf.had_secrets());
+        let (lane, has_secrets, since_job) = (lane_of(&spec), spec.job.conf.had_secrets(), spec.since_job());
         let (name, input) = (spec.job.name.clone(), Some(describe_input(&spec)));
         drop(spec);
         let (spec, key) = compute(pipeline::is_small(&body), &context, move |_| {
@@ -48,6 +48,10 @@ impl Jobs {
         if let Some(replay) = self.replay(&owner.name, key.as_ref()).await? {
             return Ok(replay);
         }
+        // After the replay, which must work even once the earlier job is gone.
+        if let Some(earlier) = since_job {
+            self.check_since_job(earlier, owner).await?;
+        }
         let status = Status { name, input, ..Status::queued(Uuid::now_v7(), owner.name.clone(), now()) };
         let job = NewJob { status, lane, key, spec, limits: self.settings.queue_limits(self.users.has_named()) };
         // On its own task, so that the spec's memory stays reserved even if the client hangs up.
@@ -55,8 +59,24 @@ impl Jobs {
     }
 
     /// Readies a spec to be planned for `user`. Every spec that the server plans comes through here.
-    pub(crate) async fn prepare(&self, spec: &mut Spec, user: &User) -> Result<()> {
-        spec.check_access(&user.storage)
+    pub(crate) async fn prepare(&self, spec: &mut Spec, user: &User, context: &JobContext) -> Result<()> {
+        spec.check_access(&user.storage)?;
+        if let Some(earlier) = spec.since_job() {
+            self.check_since_job(earlier, user).await?;
+            let plan = self.plans.get(earlier, &self.store).await?.plan;
+            // The spec can hold it for longer than the cache does.
+            context.reserve(plan.heap_bytes() as u64)?;
+            spec.follow(plan);
+        }
+        Ok(())
+    }
+
+    async fn check_since_job(&self, earlier: Uuid, user: &User) -> Result<()> {
+        let checked = async {
+            self.check_visible(earlier, user).await?;
+            self.check_succeeded(earlier).await
+        };
+        checked.await.map_err(|error| error.at("filter.since_job"))
     }
 
     async fn enqueue(self: Arc<Self>, job: NewJob, _memory: Arc<JobContext>) -> Result<Accepted> {

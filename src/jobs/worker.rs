@@ -76,7 +76,7 @@ impl Jobs {
         };
         let owner = self.users.owner(&job.status.owner);
         let mut spec = pipeline::parse(body, &context).await?;
-        self.prepare(&mut spec, &owner).await?;
+        self.prepare(&mut spec, &owner, &context).await?;
         let is_trivial = spec.is_trivial();
         let plan = (self.planning)(spec, &owner.storage, &context).await?;
         context.enter(Phase::Storing);

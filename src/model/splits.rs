@@ -324,8 +324,8 @@ impl Splits {
     }
 
     /// Builds what [`Self::runs`] would otherwise build on first use, which can be on an async thread.
-    pub(crate) fn build_indexes(&self) {
-        self.planned_index();
+    pub(crate) fn build_index(&self, order: Order) {
+        drop(self.runs(order, 0));
     }
 
     fn is_sound(&self, files: &FileSet) -> bool {

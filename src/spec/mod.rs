@@ -167,6 +167,7 @@ impl Spec {
         self.job.kind().entry().shape == Shape::Runs
             && self.job.conf.is_small()
             && self.job.output.is_none()
+            && self.since_job().is_none()
             && matches!(&self.input, SpecInput::Described(listed) if listed.files.heap_bytes() < 32 << 10)
     }
 }

@@ -155,6 +155,29 @@ async fn a_users_allow_narrows_the_servers_and_never_widens_it() {
 }
 
 #[tokio::test]
+async fn since_job_reaches_only_the_callers_own_jobs() {
+    let app = team(&[]);
+    let (ann, bob, folder) = (As(&app, ANN), As(&app, BOB), app.root.join("bob"));
+    let (earlier, status) = ann.run(&json!({"inputs": [folder]})).await;
+    app.write("bob/new.txt", "new\n");
+    let spec = json!({"inputs": [folder], "filter": {"since_job": status["id"]}});
+    for route in ["/v1/jobs", "/v1/plan", "/v1/tune", "/v1/explain", "/v1/report"] {
+        let refusal = bob.post(route, &spec).await;
+        refusal.problem(404, "job_not_found");
+        assert_eq!(refusal.json()["field"], "filter.since_job");
+    }
+    for allowed in [ann, As(&app, ADMIN)] {
+        assert_eq!(allowed.post("/v1/plan", &spec).await.ok()["summary"]["bytes"], 4);
+        assert_eq!(allowed.run(&spec).await.1["summary"]["bytes"], 4);
+    }
+
+    let keyed = || app.request(Method::POST, "/v1/jobs").bearer_auth(ANN).header("idempotency-key", "k").json(&spec);
+    let first = Reply::to(keyed()).await;
+    Reply::to(app.request(Method::DELETE, &earlier).bearer_auth(ANN)).await;
+    assert_eq!(Reply::to(keyed()).await.json()["id"], first.json()["id"], "a replay needs no earlier job");
+}
+
+#[tokio::test]
 async fn a_job_token_survives_a_restart_gives_no_report_link_and_expires() {
     let mut app = team(&[]);
     let (job, status) = As(&app, ANN).run(&small("a")).await;

@@ -49,6 +49,12 @@ install_tools() {
   command -v ip >/dev/null || install_program iproute2 iproute2
 }
 
+install_postgres() {
+  command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+    install_program postgresql postgresql
+  command -v unshare >/dev/null || install_program util-linux util-linux
+}
+
 install_python() {
   if cmp -s requirements.txt .venv/requirements.txt; then
     return

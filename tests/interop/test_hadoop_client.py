@@ -4,10 +4,15 @@ import gzip
 import json
 import socket
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from harness.server import Server
+from harness.slow_namenode import SlowNameNode
 from harness.specs import MAX_SIZE
+from harness.waiting import eventually
 from harness.word_count import planned_by, word_count
 
 TOKEN = "token-that-must-stay-secret"
@@ -105,6 +110,24 @@ def test_a_server_that_is_down_is_named(tmp_path):
         not_listening.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
         assert_refused(run(tmp_path, planned_by(url)), f"No answer from splitplan at {url}")
+
+
+def test_a_job_waits_out_a_restart_of_the_server(tmp_path):
+    with closing(SlowNameNode()) as namenode, ThreadPoolExecutor() as pool:
+        namenode.open.clear()
+        with closing(
+            Server(tmp_path, "--allow", namenode.prefix, "--log", "splitplan=debug", "--max-wait", "200ms")
+        ) as first:
+            job = first.post("/v1/jobs", namenode.spec).json()["id"]
+            # Hadoop counts the plan's one split, and refuses the job before it reads anything.
+            settings = {**planned_by(first.url), "splitplan.job.id": job, "mapreduce.job.max.map": 0}
+            waiting = pool.submit(run, tmp_path, settings)
+            eventually(lambda: f"/v1/jobs/{job}" in first.log.read_text())
+            first.process.kill()
+        namenode.open.set()
+        address = first.url.removeprefix("http://")
+        with closing(Server(tmp_path, "--allow", namenode.prefix, listen=address)):
+            assert_refused(waiting.result(), "The number of map tasks 1 exceeded limit 0")
 
 
 @pytest.mark.parametrize("source", ["environment", "file"])

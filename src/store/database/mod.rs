@@ -22,8 +22,8 @@ pub(crate) enum Address {
 }
 
 pub(super) enum Database {
-    Sqlite(Sqlite),
-    Postgres(Postgres),
+    Sqlite(Box<Sqlite>),
+    Postgres(Box<Postgres>),
 }
 
 /// The connection that a server writes through.
@@ -39,11 +39,11 @@ impl Database {
         Ok(match address {
             Address::Folder { path, max_bytes } => {
                 let (database, writer) = Sqlite::open(path, *max_bytes).await?;
-                (Self::Sqlite(database), WriteConnection::Sqlite(writer))
+                (Self::Sqlite(database.into()), WriteConnection::Sqlite(writer))
             }
             Address::Url(url) => {
                 let (database, writer) = Postgres::open(url).await?;
-                (Self::Postgres(database), WriteConnection::Postgres(Some(writer)))
+                (Self::Postgres(database.into()), WriteConnection::Postgres(Some(writer)))
             }
         })
     }
@@ -65,7 +65,7 @@ impl Database {
                     Session::Sqlite(&mut *sqlite.readers.acquire().await?).rows(statement, read).await
                 }
                 Self::Postgres(postgres) => {
-                    let mut connection = postgres.readers.acquire().await?;
+                    let mut connection = postgres.reader().await?;
                     let rows = Session::Postgres(&mut connection).rows(statement, read).await;
                     if rows.is_err() {
                         // The pool would wait for a silent connection to answer before it opened another.

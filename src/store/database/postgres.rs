@@ -1,22 +1,23 @@
 //! PostgreSQL: one database, for any number of replicas.
 
-use std::time::Duration;
-
+use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, PgConnection, PgPool};
+use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
+use tokio::sync::{Mutex, watch};
 
 use super::migrate::{migrator, too_new};
-use super::statement::unless_silent;
+use super::statement::{SILENCE, unless_silent};
 use crate::model::{Code, Error};
 
 const MIGRATIONS: &[(&str, &str)] = &[("jobs", include_str!("../migrations/postgres/0001_jobs.sql"))];
 const READERS: u32 = 10;
-/// The pool goes on trying a database that is down for this long, before the caller gets 503.
-const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(2);
 
 pub(in crate::store) struct Postgres {
     pub(in crate::store) readers: PgPool,
     options: PgConnectOptions,
+    /// Whether the last attempt to connect failed. The writer makes one at each heartbeat.
+    is_down: watch::Sender<bool>,
+    probing: Mutex<()>,
 }
 
 impl Postgres {
@@ -26,6 +27,8 @@ impl Postgres {
             .application_name("splitplan")
             // A replica that is paused inside a transaction must not keep its row locks.
             .options([("idle_in_transaction_session_timeout", "5s")])
+            // A plan made while the queue was empty would go on scanning it once it is long.
+            .options([("enable_seqscan", "off"), ("jit", "off")])
             .disable_statement_logging();
         let database = options.get_database().unwrap_or(options.get_username());
         let name = format!("{database} on {}:{}", options.get_host(), options.get_port());
@@ -40,12 +43,33 @@ impl Postgres {
             .run(&mut writer)
             .await
             .map_err(|cause| too_new(&name, "--database-url", &cause).unwrap_or_else(|| failed(&cause)))?;
-        let readers = PgPoolOptions::new().max_connections(READERS).acquire_timeout(WAIT_FOR_CONNECTION);
-        Ok((Self { readers: readers.connect_lazy_with(options.clone()), options }, writer))
+        let readers = PgPoolOptions::new().max_connections(READERS).acquire_timeout(SILENCE);
+        let readers = readers.connect_lazy_with(options.clone());
+        Ok((Self { readers, options, is_down: watch::Sender::new(false), probing: Mutex::default() }, writer))
     }
 
     pub(super) async fn connect(&self) -> sqlx::Result<PgConnection> {
-        unless_silent(self.options.connect()).await
+        let connection = unless_silent(self.options.connect()).await;
+        self.is_down.send_replace(connection.is_err());
+        connection
+    }
+
+    /// The pool cannot tell a database that is down from one that is busy, and would wait as long for both.
+    pub(super) async fn reader(&self) -> sqlx::Result<PoolConnection<sqlx::Postgres>> {
+        if *self.is_down.borrow() {
+            unless_silent(self.probe()).await?;
+        }
+        let mut is_down = self.is_down.subscribe();
+        tokio::select! {
+            connection = self.readers.acquire() => connection,
+            _ = is_down.wait_for(|&is_down| is_down) => Err(sqlx::Error::Io(std::io::ErrorKind::NotConnected.into())),
+        }
+    }
+
+    /// One caller at a time, so that a crowd does not greet a database that has just come back.
+    async fn probe(&self) -> sqlx::Result<()> {
+        let _alone = self.probing.lock().await;
+        if *self.is_down.borrow() { self.connect().await?.close().await } else { Ok(()) }
     }
 }
 
@@ -69,10 +93,10 @@ pub(super) fn failure(cause: &sqlx::Error) -> Error {
                 "The database's disk is full, so nothing new can be stored. Delete old jobs, or free disk space.";
             return Error::new(Code::DiskFull, detail);
         }
-        // By class: connection, read-only standby or timed-out transaction, login, missing database,
+        // By class: connection, a table that a newer replica has changed, read-only standby or timed-out transaction, login, missing database,
         // deadlock, resources, lock, shutdown, I/O.
         (_, Some(state)) => {
-            ["08", "25", "28", "3D", "40", "53", "55", "57", "58"].iter().any(|class| state.starts_with(class))
+            ["08", "0A", "25", "28", "3D", "40", "53", "55", "57", "58"].iter().any(|class| state.starts_with(class))
         }
         (sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. } | sqlx::Error::ColumnNotFound(_), _) => false,
         _ => true,

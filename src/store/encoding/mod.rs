@@ -30,7 +30,8 @@ const NEWER: &str = "it was written by a newer splitplan";
 const INCONSISTENT: &str = "its contents are inconsistent";
 
 pub(crate) fn encode(plan: &Plan) -> Vec<u8> {
-    let mut out = Writer { bytes: Vec::with_capacity((plan.files.heap_bytes() + plan.splits.heap_bytes()) / 2 + 1024) };
+    let in_memory = plan.files.heap_bytes() + plan.splits.heap_bytes();
+    let mut out = Writer { bytes: Vec::with_capacity(in_memory / 2 + 1024) };
     out.bytes.extend(MAGIC.iter().chain(&[FORMAT, 0, 0, 0, 0]));
     for section in SECTIONS {
         let start = out.bytes.len();

@@ -29,7 +29,12 @@ class Server:
     """`splitplan serve` on a free loopback port."""
 
     def __init__(
-        self, folder: Path, *flags: str, env: Mapping[str, str] | None = None, launcher: Sequence[str] = ()
+        self,
+        folder: Path,
+        *flags: str,
+        env: Mapping[str, str] | None = None,
+        launcher: Sequence[str] = (),
+        listen: str = "127.0.0.1:0",
     ) -> None:
         self.log = folder / "server.log"
         command = [
@@ -37,13 +42,13 @@ class Server:
             binary(),
             "serve",
             "--listen",
-            "127.0.0.1:0",
+            listen,
             "--data-dir",
             str(folder / "data"),
             *flags,
         ]
         with self.log.open("wb") as log:
-            self._process = subprocess.Popen(
+            self.process = subprocess.Popen(
                 command, env={**clean_environment(), **(env or {})}, stdout=subprocess.PIPE, stderr=log
             )
         self.http = requests.Session()
@@ -53,7 +58,7 @@ class Server:
             self.http.headers["Authorization"] = f"Bearer {token}"
 
     def _await_url(self) -> str:
-        stdout = self._process.stdout
+        stdout = self.process.stdout
         assert stdout is not None
         line = stdout.readline().decode() if select.select([stdout], [], [], TIMEOUT_SECONDS)[0] else ""
         if not line.startswith(LISTENING):
@@ -80,12 +85,12 @@ class Server:
 
     def close(self) -> None:
         self.http.close()
-        self._process.terminate()
+        self.process.terminate()
         try:
-            self._process.communicate(timeout=30)
+            self.process.communicate(timeout=30)
         except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+            self.process.kill()
+            self.process.wait()
 
 
 def json_of(response: requests.Response, status: int = 200) -> Json:

@@ -9,11 +9,15 @@ import java.net.http.HttpRequest.BodyPublishers;
 import java.net.http.HttpResponse;
 import java.net.http.HttpResponse.BodyHandlers;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import javax.net.ssl.SSLHandshakeException;
 import org.apache.hadoop.util.JsonSerialization;
 
 /**
@@ -22,23 +26,28 @@ import org.apache.hadoop.util.JsonSerialization;
  */
 final class SplitplanClient {
   private static final int PAGE_SIZE = 10_000;
-  private static final int TOO_MANY_REQUESTS = 429;
+  /** A busy server, one without its database, and a proxy that has lost a replica. */
+  private static final Set<Integer> PASSING_FAILURES = Set.of(429, 502, 503, 504);
+  private static final Duration RETRY_PAUSE = Duration.ofSeconds(1);
   private static final Duration LONG_POLL = Duration.ofSeconds(20);
   private static final Duration REQUEST_TIMEOUT = Duration.ofSeconds(60);
 
-  // It follows no redirect, so the token reaches this server only.
-  private final HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+  private final HttpClient http;
   private final String url;
   private final String token;
   private final Duration timeout;
   private final Instant deadline;
+  private boolean hasAnswered;
 
-  /** The token is empty for a server that asks for none. */
-  SplitplanClient(String url, String token, Duration timeout) throws IOException {
+  /** The token is empty for a server that asks for none, and the CA file for one that Java trusts. */
+  SplitplanClient(String url, String token, String caFile, Duration timeout) throws IOException {
     // The JDK would quote a bad header value in its exception.
     if (!token.matches("[ -~]*")) {
       throw new IOException("The splitplan token must be one line of printable ASCII.");
     }
+    // It follows no redirect, so the token reaches this server only.
+    HttpClient.Builder builder = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1);
+    this.http = (caFile.isEmpty() ? builder : builder.sslContext(Trust.only(Path.of(caFile)))).build();
     this.url = url.replaceAll("/+$", "");
     this.token = token;
     this.timeout = timeout;
@@ -48,8 +57,10 @@ final class SplitplanClient {
   /** Returns the new job's id. */
   String submit(Map<String, Object> spec) throws IOException, InterruptedException {
     byte[] body = new JsonSerialization<>(Object.class, false, false).toBytes(spec);
-    HttpRequest.Builder post =
-        request("/v1/jobs").header("Content-Type", "application/json").POST(BodyPublishers.ofByteArray(body));
+    HttpRequest.Builder post = request("/v1/jobs")
+        .header("Content-Type", "application/json")
+        .header("Idempotency-Key", UUID.randomUUID().toString())
+        .POST(BodyPublishers.ofByteArray(body));
     return send(post, Replies.Status.class).id;
   }
 
@@ -100,7 +111,7 @@ final class SplitplanClient {
 
   private <T> T send(HttpRequest.Builder request, Class<T> reply) throws IOException, InterruptedException {
     HttpResponse<byte[]> response = exchange(request.build());
-    while (response.statusCode() == TOO_MANY_REQUESTS && retryAfter(response).compareTo(timeLeft()) < 0) {
+    while (PASSING_FAILURES.contains(response.statusCode()) && retryAfter(response).compareTo(timeLeft()) < 0) {
       Thread.sleep(retryAfter(response).toMillis());
       response = exchange(request.build());
     }
@@ -112,17 +123,28 @@ final class SplitplanClient {
         + (isProblem ? ": " + parse(response, Replies.Problem.class) : ""));
   }
 
+  /** A server that has answered before may be restarting, so it is waited for. A wrong address fails at once. */
   private HttpResponse<byte[]> exchange(HttpRequest request) throws IOException, InterruptedException {
-    try {
-      return http.send(request, BodyHandlers.ofByteArray());
-    } catch (IOException failure) {
-      throw new IOException("No answer from splitplan at " + url + ": " + failure, failure);
+    while (true) {
+      try {
+        HttpResponse<byte[]> response = http.send(request, BodyHandlers.ofByteArray());
+        hasAnswered = true;
+        return response;
+      } catch (IOException failure) {
+        if (!hasAnswered || timeLeft().compareTo(RETRY_PAUSE) < 0) {
+          String fix = failure instanceof SSLHandshakeException
+              ? ". If your own CA signed its certificate, set " + SplitplanInputFormat.CA_FILE + "."
+              : "";
+          throw new IOException("No answer from splitplan at " + url + ": " + failure + fix, failure);
+        }
+        Thread.sleep(RETRY_PAUSE.toMillis());
+      }
     }
   }
 
   private static Duration retryAfter(HttpResponse<?> response) {
     String seconds = response.headers().firstValue("Retry-After").orElse("");
-    return Duration.ofSeconds(seconds.matches("[1-9][0-9]{0,5}") ? Long.parseLong(seconds) : 1);
+    return seconds.matches("[1-9][0-9]{0,5}") ? Duration.ofSeconds(Long.parseLong(seconds)) : RETRY_PAUSE;
   }
 
   private static <T> T parse(HttpResponse<byte[]> response, Class<T> type) throws IOException {

@@ -37,7 +37,9 @@ public final class SplitplanInputFormat<K, V> extends InputFormat<K, V> {
   public static final String JOB_ID = "splitplan.job.id";
   public static final String TIMEOUT = "splitplan.timeout";
   public static final String TOKEN_FILE = "splitplan.token.file";
+  public static final String CA_FILE = "splitplan.ca.file";
 
+  private static final String CA_FILE_VARIABLE = "SPLITPLAN_CA_FILE";
   private static final String TOKEN_VARIABLE = "SPLITPLAN_TOKEN";
   private static final Logger LOG = LoggerFactory.getLogger(SplitplanInputFormat.class);
 
@@ -105,7 +107,8 @@ public final class SplitplanInputFormat<K, V> extends InputFormat<K, V> {
         ? System.getenv().getOrDefault(TOKEN_VARIABLE, "")
         : Files.readString(java.nio.file.Path.of(tokenFile));
     long timeout = conf.getTimeDuration(TIMEOUT, "10m", TimeUnit.SECONDS);
-    return new SplitplanClient(url, token.strip(), Duration.ofSeconds(timeout));
+    String caFile = conf.getTrimmed(CA_FILE, System.getenv().getOrDefault(CA_FILE_VARIABLE, ""));
+    return new SplitplanClient(url, token.strip(), caFile, Duration.ofSeconds(timeout));
   }
 
   private static FileSplit fileSplit(Replies.Split split) {
