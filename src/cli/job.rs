@@ -135,7 +135,7 @@ impl Draft {
         names_format
             && InputFormat::stock(class.trim())
                 .zip(self.planner())
-                .is_some_and(|(format, planner)| format.planner != planner)
+                .is_some_and(|(format, planner)| planner.reads(keys::INPUT_FORMAT) && format.planner != planner)
     }
 
     /// Whether a field of the spec and `key` cannot both stand.

@@ -56,7 +56,7 @@ impl Conf {
     }
 
     fn entry(&self, key: &Key) -> Option<&Entry> {
-        if key.is_read_option() {
+        if !self.read_options.is_empty() && key.is_read_option() {
             return self.read_options.get(&key.name.to_lowercase()).map(|&position| &self.entries[position]);
         }
         self.entries.get(key.name)

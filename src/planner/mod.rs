@@ -12,6 +12,10 @@ mod slop;
 #[cfg(test)]
 mod tests;
 
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+
 pub(crate) use self::entry::{Entry, Input, Planned, Planner, Settings, Shape, Splittable};
 pub(crate) use self::hosts::HostBytes;
 pub(crate) use self::knobs::{Knob, Space, Tuning, Values};
@@ -46,9 +50,12 @@ const STORAGE_KEYS: &[&Key] = &[
 impl PlannerKind {
     /// Every key that a job with this planner reads, the planner's own first.
     pub(crate) fn keys(self) -> impl Iterator<Item = &'static Key> {
-        let entry = self.entry();
-        let storage_keys = STORAGE_KEYS.iter().copied().filter(|key| !entry.planning_keys().any(|own| own == *key));
-        entry.planning_keys().chain(storage_keys)
+        static KEYS: LazyLock<Vec<Vec<&Key>>> = LazyLock::new(|| {
+            let keys_of =
+                |kind: PlannerKind| distinct(kind.entry().planning_keys().chain(STORAGE_KEYS.iter().copied()));
+            PlannerKind::ALL.map(keys_of).into()
+        });
+        KEYS[self as usize].iter().copied()
     }
 
     pub(crate) fn reads(self, key: &Key) -> bool {
@@ -68,9 +75,12 @@ impl PlannerKind {
 
 /// Every key that some planner reads, once.
 pub(crate) fn all_keys() -> &'static [&'static Key] {
-    static KEYS: std::sync::LazyLock<Vec<&Key>> = std::sync::LazyLock::new(|| {
-        let all = keys::ALL.iter().copied().chain(PlannerKind::ALL.into_iter().flat_map(PlannerKind::keys));
-        all.map(|key| (key.name, key)).collect::<indexmap::IndexMap<_, _>>().into_values().collect()
+    static KEYS: LazyLock<Vec<&Key>> = LazyLock::new(|| {
+        distinct(keys::ALL.iter().copied().chain(PlannerKind::ALL.into_iter().flat_map(PlannerKind::keys)))
     });
     &KEYS
+}
+
+fn distinct(keys: impl Iterator<Item = &'static Key>) -> Vec<&'static Key> {
+    keys.map(|key| (key.name, key)).collect::<IndexMap<_, _>>().into_values().collect()
 }

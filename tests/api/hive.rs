@@ -137,3 +137,14 @@ fn plan_takes_a_site_file_and_the_flags_that_tune_prints() {
     let flags: Vec<_> = tuned["flags"].as_str().unwrap().split(' ').collect();
     assert_eq!((flags[0], count(&flags)), ("--hiveconf", json!(64)));
 }
+
+/// As real Tez answers in `tests/interop/test_tez.py`.
+#[tokio::test]
+async fn a_count_of_groups_past_32_bits_wraps_as_in_tez() {
+    let app = TestApp::start();
+    let conf = json!({"tez.grouping.min-size": 1, "tez.grouping.max-size": 1});
+    let spec = |length: u64| json!({"planner": "tez", "cores": 1, "conf": conf, "files": files(1, "", length)});
+    assert_eq!(lengths(&app.plan(&spec((1 << 31) + 5)).await).len(), 16);
+    assert_eq!(lengths(&app.plan(&spec((1 << 32) + 5)).await).len(), 7);
+    app.post("/v1/plan", &spec((1 << 32) - 5)).await.problem(422, "invalid_field");
+}

@@ -12,10 +12,11 @@ def test_tez_planner(server, hadoop, rng, pytestconfig):
     assert_same_plans(server, hadoop.plan, (tez_spec(rng) for _ in range(pytestconfig.option.specs)))
 
 
-@pytest.mark.parametrize("length", [(1 << 31) + 5, (1 << 32) + 5])
+@pytest.mark.parametrize("length", [(1 << 31) + 5, (1 << 32) - 5, (1 << 32) + 5])
 def test_a_count_of_groups_past_32_bits_wraps(length, server, hadoop):
     conf = {"splitplan.tez.slots": "1", "tez.grouping.min-size": "1", "tez.grouping.max-size": "1"}
-    spec = {"planner": "tez", "conf": conf, "files": [{"path": "/a", "length": length}]}
+    files = [{"path": f"/{number}", "length": size} for number, size in enumerate([0, 0, length])]
+    spec = {"planner": "tez", "conf": conf, "files": files}
     assert_same_plans(server, hadoop.plan, [spec])
 
 

@@ -84,7 +84,7 @@ struct Outcome {
     splits: Splits,
     decisions: Vec<Decision>,
     totals: Totals,
-    groups_wanted: u64,
+    groups_wanted: i64,
 }
 
 impl<G: Generator> Grouped<G> {
@@ -113,7 +113,7 @@ impl<G: Generator> Grouped<G> {
     fn wanted(&self, files: &FileSet, totals: Totals) -> Result<[Wanted; 2]> {
         let (Queue { slots, waves }, groups) = (self.queue, self.generator.groups_for(self.queue, files.bytes()));
         let formula = format!("groups wanted = slots × waves = {slots} × {waves} = {groups}");
-        let by_slots = Wanted { groups, key: TEZ_SLOTS, formula };
+        let by_slots = Wanted { groups: groups as i64, key: TEZ_SLOTS, formula };
         let bounded = self.bounds.apply(&by_slots, totals)?;
         Ok([by_slots, bounded])
     }
@@ -165,7 +165,10 @@ impl<G: Generator> Grouped<G> {
         decisions.extend(steps.map(|wanted| step(wanted.formula, wanted.key, None)));
         let found = format!("{}, and {groups_wanted} wanted", counted(totals.count, "original split"));
         let splits = if is_grouped(groups_wanted, totals) {
-            let share = Share { weight: totals.weight / groups_wanted, count: totals.count / groups_wanted };
+            let share = match u64::try_from(groups_wanted) {
+                Ok(groups) => Share { weight: totals.weight / groups, count: totals.count / groups },
+                Err(_) => Share::ONE_EACH,
+            };
             let (splits, Made { on_nodes, on_racks, nowhere }) = rounds::group(self.rules, share, &originals, input)?;
             let formula = format!(
                 "{found}, so a group takes up to {}: {on_nodes} groups on one node, {on_racks} on one rack and {nowhere} with no host",
@@ -173,7 +176,7 @@ impl<G: Generator> Grouped<G> {
             );
             // The size of a task is then the group's, and not the original's.
             decisions.iter_mut().for_each(|decision| decision.split_size = None);
-            decisions.push(step(formula, decider, Some(share.weight)));
+            decisions.push(step(formula, decider, (share.weight > 0).then_some(share.weight)));
             splits
         } else {
             decisions.push(step(
@@ -219,8 +222,8 @@ impl<G: Generator> Grouped<G> {
     }
 }
 
-fn is_grouped(groups_wanted: u64, totals: Totals) -> bool {
-    (1..totals.count).contains(&groups_wanted)
+fn is_grouped(groups_wanted: i64, totals: Totals) -> bool {
+    groups_wanted != 0 && groups_wanted < totals.count as i64
 }
 
 fn ungrouped(originals: &[Original]) -> SplitsBuilder {

@@ -41,6 +41,11 @@ pub(super) struct Share {
     pub(super) count: u64,
 }
 
+impl Share {
+    /// What a negative number of groups comes to: no second split fits.
+    pub(super) const ONE_EACH: Self = Self { weight: 0, count: 0 };
+}
+
 /// How many groups were made in each way.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Made {
@@ -81,7 +86,9 @@ impl Rules {
     }
 
     fn fits(self, group: Share, share: Share) -> bool {
-        (!self.by_length || group.weight <= share.weight) && (!self.by_count || group.count <= share.count)
+        share.count > 0
+            && (!self.by_length || group.weight <= share.weight)
+            && (!self.by_count || group.count <= share.count)
     }
 
     fn is_small(self, group: Share, share: Share) -> bool {

@@ -25,7 +25,8 @@ pub(super) struct Bounds {
 
 /// A number of groups, the key that decided it, and the reasoning.
 pub(super) struct Wanted {
-    pub(super) groups: u64,
+    /// Below 0 after an overflow.
+    pub(super) groups: i64,
     pub(super) key: &'static Key,
     pub(super) formula: String,
 }
@@ -49,10 +50,10 @@ impl Bounds {
         if self.has_split_count() {
             let formula =
                 format!("groups wanted = split-count = {}, whatever the slots and the sizes", self.split_count);
-            return Ok(Wanted { groups: self.split_count as u64, key: SPLIT_COUNT, formula });
+            return Ok(Wanted { groups: self.split_count, key: SPLIT_COUNT, formula });
         }
         let (min, max) = self.sizes()?;
-        let divisor = if by_slots.groups > 0 { by_slots.groups } else { totals.count };
+        let divisor = if by_slots.groups > 0 { by_slots.groups as u64 } else { totals.count };
         let average = totals.weight / divisor;
         let found = format!("an average group would be {} / {divisor} = {}", exact(totals.weight), human_size(average));
         let unchanged = |why: String| Wanted { formula: format!("{found}, {why}, so the number stays"), ..*by_slots };
@@ -70,16 +71,19 @@ impl Bounds {
             _ => (MIN_SIZE, "below min-size", min),
         };
         // Tez works this out in a Java int, which wraps.
-        let groups = ((totals.weight / size) as i32).wrapping_add(1);
-        let groups = u64::try_from(groups).map_err(|_| {
+        let true_count = totals.weight / size + 1;
+        let groups = i64::from(true_count as i32);
+        if groups < 0 && groups.unsigned_abs() <= totals.count {
             let detail = format!(
                 "{} ({size}) is so small beside the input that Tez's count of groups overflows, and it throws. Raise it.",
                 key.name
             );
-            Error::invalid(format!("conf.{}", key.name), detail)
-        })?;
-        let formula =
-            format!("{found}, {side}, so groups wanted = {} / {} + 1 = {groups}", exact(totals.weight), exact(size));
+            return Err(Error::invalid(format!("conf.{}", key.name), detail));
+        }
+        let wrapped =
+            if groups as u64 == true_count { String::new() } else { format!(", which overflows in Tez to {groups}") };
+        let (total, size) = (exact(totals.weight), exact(size));
+        let formula = format!("{found}, {side}, so groups wanted = {total} / {size} + 1 = {true_count}{wrapped}");
         Ok(Wanted { groups, key, formula })
     }
 

@@ -3,10 +3,10 @@
 //! Combine walks hosts and racks in `java.util.HashMap` order, and Spark breaks ties between
 //! hosts in `scala.collection.mutable.HashMap` order, so their plans depend on both.
 
+mod hashed;
 mod tree_bin;
 
-use std::cmp::Ordering;
-
+pub(super) use self::hashed::Hashed;
 use self::tree_bin::TreeBin;
 use crate::model::{NameId, Names};
 
@@ -49,20 +49,6 @@ impl ScalaTable {
     /// Keys come by bucket, then by hash, then as inserted.
     pub(super) fn position(&self, hash: i32) -> (usize, i32) {
         (bucket_of(hash, self.buckets), hash)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Hashed<'a> {
-    pub(super) names: &'a Names,
-    pub(super) hashes: &'a [i32],
-}
-
-impl Hashed<'_> {
-    /// The order inside a tree: by hash, then by `String.compareTo`.
-    fn compare(self, a: NameId, b: NameId) -> Ordering {
-        let units = |name| self.names.get(name).encode_utf16();
-        self.hashes[a.index()].cmp(&self.hashes[b.index()]).then_with(|| units(a).cmp(units(b)))
     }
 }
 
