@@ -56,16 +56,17 @@ impl RowSpread {
     /// The spread in a few sentences.
     pub(crate) fn sentences(&self) -> [String; 3] {
         let Self { total, empty_splits, row_groups, largest_row_group, min, p50, max, mean, skew, .. } = *self;
+        let [total, min, p50, max, mean] = [total, min, p50, max, mean].map(|rows| counted(rows, "row"));
+        let (row_groups, largest) = (counted(row_groups, "row group"), human_size(largest_row_group));
+        let empty = match empty_splits {
+            0 => "No task is empty".into(),
+            1 => "1 task reads no row".into(),
+            count => format!("{count} tasks read no row"),
+        };
         [
+            format!("{total} in {row_groups}, the largest of {largest}. {empty}."),
             format!(
-                "{} in {}, the largest of {}. {} no row.",
-                counted(total, "row"),
-                counted(row_groups, "row group"),
-                human_size(largest_row_group),
-                if empty_splits == 1 { "1 task reads".into() } else { format!("{empty_splits} tasks read") }
-            ),
-            format!(
-                "Rows per task: min {min}, median {p50}, max {max}. Skew {skew}: the most over the mean of {mean}."
+                "A task reads from {min} to {max}, and half at most {p50}. Skew {skew}: the most over the mean of {mean}."
             ),
             self.why.clone(),
         ]

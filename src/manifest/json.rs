@@ -176,7 +176,9 @@ impl Writer for JsonWriter {
             if plan.rows.is_some() {
                 let split = run.split(written);
                 split_fields(plan, &split, out);
-                split.ranges().for_each(|only| drop(range(plan, only, &self.pieces, out)));
+                for only in split.ranges() {
+                    range(plan, only, &self.pieces, out);
+                }
                 out.extend_from_slice(close);
             } else {
                 out.extend_from_within(middle.clone());

@@ -94,6 +94,38 @@ async fn a_manifest_of_many_chunks_and_a_footer_longer_than_the_first_read_lose_
 }
 
 #[tokio::test]
+async fn hive_reads_a_row_group_where_its_first_data_page_is() {
+    let app = TestApp::start();
+    let path = app.write("a.parquet", parquet(&[1000]));
+    let conf = json!({"splitplan.tez.slots": 100, "tez.grouping.min-size": 1, "dfs.blocksize": 4000});
+    for (planner, start) in [("hive", 0), ("tez", 8000)] {
+        let spec = json!({"planner": planner, "inputs": [path], "block_size": 4000, "min_size": 4000, "rows": true, "conf": conf});
+        let manifest = app.plan(&spec).await;
+        let ranges = items(&manifest["splits"]).iter().flat_map(|split| items(&split["ranges"]));
+        let working: Vec<_> = ranges.filter(|range| range["rows"] != 0).map(|range| &range["start"]).collect();
+        assert_eq!(working, [start], "{planner}");
+    }
+}
+
+#[tokio::test]
+async fn a_tables_live_files_are_counted_whatever_their_names() {
+    let app = TestApp::start();
+    let (live, dead) = (parquet(&[70, 30]), parquet(&[5]));
+    let add = |name: &str, file: &[u8]| {
+        app.write(&format!("table/{name}"), file);
+        json!({"add": {"path": name, "size": file.len(), "partitionValues": {}, "modificationTime": 1, "dataChange": true}})
+    };
+    let protocol = json!({"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}});
+    let schema = json!({"type": "struct", "fields": []}).to_string();
+    let metadata = json!({"metaData": {"id": "t", "format": {"provider": "parquet"}, "schemaString": schema, "partitionColumns": [], "configuration": {}}});
+    let first = format!("{protocol}\n{metadata}\n{}\n{}\n", add("live", &live), add("dead", &dead));
+    app.write("table/_delta_log/00000000000000000000.json", first);
+    app.write("table/_delta_log/00000000000000000001.json", json!({"remove": {"path": "dead"}}).to_string());
+    let manifest = app.plan(&json!({"table": {"path": app.root.join("table")}, "rows": true})).await;
+    assert_eq!(rows(&manifest), [100]);
+}
+
+#[tokio::test]
 async fn empty_tasks_says_whether_a_setting_helps() {
     let app = TestApp::start();
     let one_group = app.plan(&spark_spec(&app.write("one.parquet", parquet(&[3000])), 4200)).await;
@@ -148,7 +180,7 @@ async fn explain_and_the_report_show_empty_tasks_and_row_groups() {
     let table = cli(&app.root, &["plan", "a.parquet", "--max-size", "5000", "--rows"], b"").out;
     assert!(table.contains("ROWS") && table.contains("1500 rows"), "{table}");
     let text = cli(&app.root, &["plan", "a.parquet", "--max-size", "5000", "--rows", "--explain"], b"").out;
-    assert!(text.contains("Rows per task: min 0, median 200, max 1000"), "{text}");
+    assert!(text.contains("from 0 rows to 1000 rows, and half at most 200 rows"), "{text}");
 }
 
 #[tokio::test]

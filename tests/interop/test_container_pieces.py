@@ -13,7 +13,9 @@ from harness.columnar_files import AVRO_CODECS, random_rows, write_avro, write_p
 
 def planned_ranges(server, path, tasks, **records):
     manifest = server.plan({"planner": "balanced", "tasks": tasks, "inputs": [str(path)], "records": records})
-    return sorted((each for split in manifest["splits"] for each in split["ranges"]), key=lambda each: each["start"])
+    return sorted(
+        (each for split in manifest["splits"] for each in split["ranges"]), key=lambda each: each["start"]
+    )
 
 
 def piece(planned):
@@ -48,7 +50,9 @@ def test_pyarrow_reads_each_piece_and_its_row_groups(server, rng, tmp_path):
                 assert not column.has_column_index
             read += alone.read().to_pylist()
         assert read == rows
-        assert [number for each in ranges for number in each["row_groups"]] == list(range(whole.num_row_groups))
+        assert [number for each in ranges for number in each["row_groups"]] == list(
+            range(whole.num_row_groups)
+        )
 
 
 def test_spark_filters_pieces_of_a_file_that_had_indexes_and_bloom_filters(server, spark, tmp_path):

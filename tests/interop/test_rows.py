@@ -23,8 +23,10 @@ def settings(session, conf):
 
 
 def rows_per_partition(spark, folder, file_format, conf):
+    # Given the folder, Spark would number pieces of equal length in the order of the disk's own listing.
+    files = sorted(str(file) for file in folder.glob("part-*"))
     with settings(spark.session, conf):
-        frame = spark.session.read.schema("id long").load(str(folder), format=file_format)
+        frame = spark.session.read.schema("id long").load(files, format=file_format)
         partitions = frame._jdf.rdd().getNumPartitions()
         read = frame.select(functions.spark_partition_id().alias("partition"), "id").toArrow()
     numbers = read["partition"].to_pylist()
@@ -61,7 +63,11 @@ def test_files_written_by_pyarrow(file_format, server, spark, rng, tmp_path):
 
 @pytest.mark.parametrize("file_format", FORMATS)
 def test_files_written_by_spark(file_format, server, spark, rng, tmp_path):
-    small_groups = {"parquet.block.size": "20000", "orc.stripe.size": "20000", "orc.rows.between.memory.checks": "100"}
+    small_groups = {
+        "parquet.block.size": "20000",
+        "orc.stripe.size": "20000",
+        "orc.rows.between.memory.checks": "100",
+    }
     frame = spark.session.range(0, 12_000, 1, 2).selectExpr("id", "md5(string(id)) as text")
     frame.write.options(**small_groups).save(str(tmp_path / "out"), format=file_format)
     assert_rows_equal_sparks(server, spark, tmp_path / "out", file_format, random_conf(rng, tmp_path / "out"))

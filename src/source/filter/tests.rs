@@ -99,7 +99,10 @@ fn a_damaged_condition_and_its_negation_never_both_hold() {
     for _ in 0..5000 {
         let mut chars: Vec<_> = TRUE[random.usize(..TRUE.len())].chars().collect();
         let at = random.usize(..chars.len());
-        chars.splice(at..=at, random.choice("'\"`\\(),.-+=<eE09é ".chars()).filter(|_| random.bool()));
+        chars.splice(
+            at..=at,
+            random.choice("'\"`\\(),.-+=<eE09é ".chars().collect::<Vec<_>>()).filter(|_| random.bool()),
+        );
         let text = String::from_iter(chars);
         match matches(&text) {
             Ok(Matches::All) => assert_ne!(matches(&format!("NOT ({text})")), Ok(Matches::All), "{text}"),

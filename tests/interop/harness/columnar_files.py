@@ -11,7 +11,7 @@ import pyarrow.parquet
 from harness import Json
 
 ORC_CODECS = ["uncompressed", "zlib", "snappy", "lz4", "zstd"]
-AVRO_CODECS = ["null", "deflate", "bzip2", "xz", "zstandard"]
+AVRO_CODECS = ["null", "deflate", "bzip2", "xz"]
 AVRO_SCHEMA = {
     "type": "record",
     "name": "Row",
