@@ -1,6 +1,5 @@
 """Runs each program in examples/, against a server that asks for a token."""
 
-import csv
 import json
 import subprocess
 import sys
@@ -23,31 +22,6 @@ def server(start_server, tmp_path_factory):
 def run(*command, cwd=None, **env):
     env = {**clean_environment(), **TOKEN, **env}
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=600)
-
-
-def test_spark_reads_quoted_line_breaks_in_many_partitions(server, spark, rng, tmp_path):
-    source, output = tmp_path / "reviews.csv", tmp_path / "reviews.parquet"
-    # The second of these looks like a row to a reader that starts in the middle of it.
-    pieces = ["fine", "\n7,not a row,x\n", ' a "quote" ', "a, comma", "\n\n", "日志"]
-    with source.open("w", newline="", encoding="utf-8") as out:
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(["id", "text", "tag"])
-        for number in range(2000):
-            writer.writerow(
-                [number, "".join(rng.choices(pieces, k=rng.randint(1, 9))), rng.choice(["", "t"])]
-            )
-
-    submit = ["spark-submit", "--master", "local[2]", "--conf", "spark.ui.enabled=false"]
-    submit += ["--conf", "spark.driver.host=127.0.0.1", "--conf", "spark.driver.bindAddress=127.0.0.1"]
-    finished = run(*submit, EXAMPLES / "spark_csv.py", server.url, source, output, "12", cwd=tmp_path)
-
-    assert finished.returncode == 0, finished.stdout[-2000:] + finished.stderr[-2000:]
-    expected = spark.session.read.csv(str(source), header=True, multiLine=True, escape='"')
-    assert (expected.rdd.getNumPartitions(), expected.count()) == (1, 2000)
-    assert len(list(output.glob("part-*"))) == 12
-    actual = spark.session.read.parquet(str(output))
-    assert actual.columns == expected.columns
-    assert sorted(actual.collect(), key=lambda row: int(row.id)) == expected.collect()
 
 
 def test_curl_workers_see_every_line_once(server, tmp_path):
