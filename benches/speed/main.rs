@@ -10,6 +10,7 @@ mod features;
 mod footers;
 mod hive;
 mod load;
+mod page;
 mod server;
 mod submissions;
 mod workloads;
@@ -48,6 +49,9 @@ async fn main() {
     }
     if wanted("scaling") {
         engines::scaling().await;
+    }
+    if wanted("page") {
+        page::with_a_large_listing();
     }
     if wanted("hive") {
         hive::all().await;

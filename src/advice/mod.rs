@@ -15,7 +15,7 @@ mod warnings;
 mod words;
 
 pub(crate) use self::explain::{Explanation, explain};
-pub(crate) use self::report::{content_security_policy, error_page, report};
+pub(crate) use self::report::{REPORT_STYLE, content_security_policy, error_page, report};
 pub(crate) use self::schedule::{Cluster, Schedule, schedule};
 pub(crate) use self::tune::{Tuned, search, wanted_tasks};
 pub(crate) use self::warnings::warnings;

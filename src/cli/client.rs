@@ -107,6 +107,12 @@ impl Client {
         self.send(request).await?.json().await.map_err(|cause| self.unreachable(&cause))
     }
 
+    /// An answer that is also needed as it came.
+    pub(super) fn read<T: DeserializeOwned>(&self, answer: &serde_json::Value) -> Outcome<T> {
+        Ok(T::deserialize(answer)
+            .map_err(|cause| format!("The answer of {} cannot be read: {cause}. Check --server.", self.url("")))?)
+    }
+
     pub(super) fn unreachable(&self, cause: &reqwest::Error) -> Failure {
         let cause = causes(cause);
         let fix = if cause.contains("certificate") {

@@ -6,6 +6,7 @@ mod explain;
 mod failure;
 mod filter;
 mod job;
+mod jobs;
 mod output;
 mod plan;
 mod progress;
@@ -33,12 +34,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the HTTP service, with Swagger UI at /docs
+    /// Run the HTTP service, with a page for people at /ui and Swagger UI at /docs
     Serve(serve::Args),
     /// Plan a job here, with no server
     Plan(plan::Args),
     /// Submit a job to a server
     Submit(submit::Args),
+    /// List a server's jobs, newest first
+    Jobs(jobs::ListArgs),
+    /// Show where a job stands, or wait for it
+    Status(jobs::StatusArgs),
+    /// Stop a job
+    Kill(jobs::JobArgs),
     /// Find the settings that give --tasks N, here or on a server
     Tune(tune::Args),
     /// Print the bytes of one split's pieces
@@ -61,6 +68,9 @@ pub(crate) fn run() -> ExitCode {
                     Command::Serve(args) => serve::run(args).await,
                     Command::Plan(args) => plan::run(args).await,
                     Command::Submit(args) => submit::run(args).await,
+                    Command::Jobs(args) => jobs::list(args).await,
+                    Command::Status(args) => jobs::status(args).await,
+                    Command::Kill(args) => jobs::kill(args).await,
                     Command::Tune(args) => tune::run(args).await,
                     Command::Cat(args) => cat::run(args).await,
                     Command::Token(args) => token::run(args),

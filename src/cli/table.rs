@@ -19,8 +19,7 @@ pub(super) fn print(manifest_json: &[u8]) -> Outcome {
     if !splits.is_empty() {
         let titles = ["TASK", "SIZE", "ROWS", "START", "LENGTH", "HOSTS", "PATH"].map(String::from);
         let rows: Vec<Row> = std::iter::once(titles).chain(splits.iter().flat_map(rows)).collect();
-        let [w0, w1, rows_width, w2, w3, w4] =
-            std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+        let [w0, w1, rows_width, w2, w3, w4] = widths(&rows);
         for [task, size, count, start, length, hosts, path] in rows {
             let count = if summary.rows.is_some() { format!("  {count:>rows_width$}") } else { String::new() };
             writeln!(out, "{task:>w0$}  {size:>w1$}{count}  {start:>w2$}  {length:>w3$}  {hosts:w4$}  {path}")?;
@@ -62,7 +61,12 @@ fn rows(split: &SplitEntry) -> Vec<Row> {
     rows
 }
 
-fn totals(Summary { files, bytes, splits, aligned, rows, .. }: Summary) -> String {
+/// How wide each of the first `PADDED` columns must be.
+pub(super) fn widths<const PADDED: usize>(rows: &[impl AsRef<[String]>]) -> [usize; PADDED] {
+    std::array::from_fn(|column| rows.iter().map(|row| row.as_ref()[column].chars().count()).max().unwrap_or(0))
+}
+
+pub(super) fn totals(Summary { files, bytes, splits, aligned, rows, .. }: Summary) -> String {
     let aligned = if aligned { ", aligned to records" } else { "" };
     let rows = rows.map(|rows| format!(" and {}", counted(rows, "row"))).unwrap_or_default();
     format!("{} from {}, {}{rows} in all{aligned}", counted(splits, "split"), counted(files, "file"), human_size(bytes))

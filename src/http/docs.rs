@@ -1,21 +1,30 @@
 //! The API's description, and Swagger UI.
 
+use std::sync::Arc;
+
 use axum::Router;
-use axum::response::Redirect;
+use axum::http::Uri;
+use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
+use bytes::Bytes;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
-use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::app::App;
-use super::problem::PROBLEM_JSON;
-use crate::model::Problem;
+use super::extract::Path;
+use super::problem::{PROBLEM_JSON, route_not_found};
+use super::ui;
+use crate::model::{Error, Problem, Result};
+
+/// What Swagger UI fills in for `limit`, so that a first try gets a first page.
+const EXAMPLE_LIMIT: u64 = 20;
 
 #[derive(OpenApi)]
 #[openapi(
     info(
         title = "splitplan",
-        description = "Plans how a batch job's input is cut into tasks, exactly as Hadoop and Spark do.\n\nFor an answer at once, use **POST /v1/plan**. To keep the plan for your workers, submit it with **POST /v1/jobs**, wait with **GET /v1/jobs/{id}?wait=30**, then fetch **GET /v1/jobs/{id}/splits**.\n\nEvery error is `application/problem+json`, with a stable `code` and a `detail` that names the cause and the fix. If the server has a token, enter it under **Authorize**."
+        description = "Plans how a batch job's input is cut into tasks, exactly as Hadoop and Spark do. To try settings and find jobs without writing JSON, **[open the page at /ui](../ui)**.\n\nFor an answer at once, use **POST /v1/plan**. To keep the plan for your workers, submit it with **POST /v1/jobs**, wait with **GET /v1/jobs/{id}?wait=30**, then fetch **GET /v1/jobs/{id}/splits**.\n\nEvery error is `application/problem+json`, with a stable `code` and a `detail` that names the cause and the fix. If the server has a token, enter it under **Authorize**."
     ),
     tags(
         (name = "plan", description = "Plan in one call."),
@@ -29,21 +38,39 @@ use crate::model::Problem;
 pub(super) struct Api;
 
 pub(super) fn routes(description: &utoipa::openapi::OpenApi) -> Router<App> {
-    // By default the page would send the description to validator.swagger.io.
-    let config = Config::new(["/openapi.json"]).validator_url("none");
-    let swagger = SwaggerUi::new("/docs").external_url_unchecked("/openapi.json", complete(description)).config(config);
-    Router::new().route("/", get(async || Redirect::temporary("docs/"))).merge(swagger)
+    let description = Bytes::from(complete(description).to_string());
+    Router::new()
+        .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], description)))
+        .route("/", get(async || Redirect::temporary("docs/")))
+        .route("/docs", get(async || Redirect::to("docs/")))
+        .route("/docs/", ui::file("docs.html", include_str!("assets/docs.html")))
+        .route("/docs/index.html", get(async || Redirect::to("./")))
+        .route("/docs/docs.css", ui::file("docs.css", include_str!("assets/docs.css")))
+        .route("/docs/swagger-initializer.js", ui::file("docs.js", include_str!("assets/docs.js")))
+        .route("/docs/{*file}", get(swagger_file))
+}
+
+async fn swagger_file(Path(name): Path<String>, uri: Uri) -> Result<Response> {
+    // The configuration goes only into an initializer, and we have our own.
+    let file = utoipa_swagger_ui::serve(&name, Arc::default()).map_err(Error::internal)?;
+    let file = file.ok_or_else(|| route_not_found(uri.path()))?;
+    let encoding = file.gzpipped.then_some([(CONTENT_ENCODING, "gzip")]);
+    Ok(([(CONTENT_TYPE, file.content_type)], encoding, file.bytes).into_response())
 }
 
 /// Adds what all routes of a kind share, so that each annotation says only what is its own.
 fn complete(description: &utoipa::openapi::OpenApi) -> Value {
     let mut api = json!(description);
-    api["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer", "description": "Needed only if the server was started with one."}});
+    api["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer", "description": "Needed only if the server was started with one. This page keeps it until the tab is closed."}});
     api["security"] = json!([{"token": []}, {}]);
     let examples: Value = serde_json::from_str(include_str!("examples.json")).expect("the examples are JSON");
     for (path, methods) in api["paths"].as_object_mut().into_iter().flatten() {
         for operation in methods.as_object_mut().into_iter().flat_map(|methods| methods.values_mut()) {
             add_errors(path, operation);
+            let parameters = operation.get_mut("parameters").and_then(Value::as_array_mut).into_iter().flatten();
+            for limit in parameters.filter(|parameter| parameter["name"] == "limit") {
+                limit["example"] = EXAMPLE_LIMIT.into();
+            }
             let body = operation.pointer_mut("/requestBody/content/application~1json");
             if let Some(body) = body.filter(|body| body.get("example").or(body.get("examples")).is_none()) {
                 body["examples"] = examples.clone();

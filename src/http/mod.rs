@@ -23,6 +23,7 @@ mod signed;
 mod splits;
 mod stream;
 mod tls;
+mod ui;
 mod upload;
 
 pub(crate) use self::listener::serve;

@@ -48,16 +48,12 @@ impl RequestLine {
             caller: None,
         }
     }
-
-    /// Without the query, which can hold a signature.
-    pub(super) fn path(&self) -> &str {
-        self.uri.path()
-    }
 }
 
 pub(super) fn record<B>(response: &Response<B>, latency: Duration, _: &Span) {
     let Some(line) = response.extensions().get::<RequestLine>() else { return };
-    let (request_id, method, path) = (request_id(response.headers()), &line.method, line.path());
+    // The query is left out: it can hold a signature.
+    let (request_id, method, path) = (request_id(response.headers()), &line.method, line.uri.path());
     let (status, seconds) = (response.status().as_u16(), latency.as_secs_f64());
     let owner = line.caller.as_ref().map(|caller| &caller.user.name);
     if status < 400 && method == Method::GET {

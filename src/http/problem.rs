@@ -40,18 +40,12 @@ pub(super) fn cause_of(broken: &axum::Error) -> Option<Error> {
     causes.find_map(|cause| cause.downcast_ref::<Error>()).cloned()
 }
 
-/// Swagger UI answers for a missing asset with an empty 404.
-pub(super) fn name_missing_asset(response: Response, path: &str) -> Response {
-    let is_bare = response.status() == StatusCode::NOT_FOUND && !response.headers().contains_key(CONTENT_TYPE);
-    if is_bare { route_not_found(path).into_response() } else { response }
-}
-
 /// The panic hook has already logged the message.
 pub(super) fn panicked(_: Box<dyn Any + Send>) -> Response {
     Error::internal("a handler panicked").into_response()
 }
 
-fn route_not_found(path: &str) -> Error {
+pub(super) fn route_not_found(path: &str) -> Error {
     Error::new(Code::RouteNotFound, format!("There is nothing at {}. The routes are listed at /docs.", quoted(path)))
 }
 

@@ -22,7 +22,7 @@ use utoipa_axum::router::OpenApiRouter;
 use super::app::App;
 use super::observe::{self, RequestLine};
 use super::report::ReportLink;
-use super::{advice, data, docs, guard, gzip, http10, job_token, jobs, operations, plan, problem, splits};
+use super::{advice, data, docs, guard, gzip, http10, job_token, jobs, operations, plan, problem, splits, ui};
 
 fn api() -> OpenApiRouter<App> {
     OpenApiRouter::with_openapi(docs::Api::openapi())
@@ -39,6 +39,7 @@ pub(super) fn router(app: App) -> Router {
     let (routes, description) = api().split_for_parts();
     let routes = routes
         .merge(docs::routes(&description))
+        .merge(ui::routes())
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::wrong_method);
 
@@ -78,7 +79,7 @@ async fn admit(State(app): State<App>, request: Request, next: Next) -> Response
     let admitted = guard::admit(&app, &mut parts).await;
     line.caller = parts.extensions.get().cloned();
     let mut response = match admitted {
-        Ok(()) => problem::name_missing_asset(http10::run(Request::from_parts(parts, body), next).await, line.path()),
+        Ok(()) => http10::run(Request::from_parts(parts, body), next).await,
         Err(refusal) => refusal.into_response(),
     };
     if let Some(link) = report_link {

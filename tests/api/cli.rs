@@ -206,3 +206,41 @@ fn a_ca_file_without_a_certificate_is_named() {
     let printed = cli(&app.root, &["submit", "a", "--server", "https://127.0.0.1:1", "--ca-file", "ca.pem"], b"");
     assert!(printed.code == 1 && printed.err.contains("ca.pem holds no certificate"), "{printed:?}");
 }
+
+#[tokio::test]
+async fn jobs_are_listed_shown_and_killed() {
+    // It takes connections and never answers, so a job on it keeps running.
+    let stalled = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let store = format!("webhdfs://{}", stalled.local_addr().unwrap());
+    let app = TestApp::with(&["--allow", &store]);
+    let run = |args: &[&str]| cli(&app.root, &[args, &["--server", &app.url]].concat(), b"");
+    let submit = |path: &str, name: &str| run(&["submit", path, "--name", name]).out.trim().to_owned();
+    assert_eq!(run(&["jobs"]).err, "No job matches.\n");
+    let file = app.write("a", "12345");
+    let (done, failed, stuck) =
+        (submit(&file, "done\u{1b}[2J"), submit("missing", "failed"), submit(&format!("{store}/a"), "stuck"));
+
+    let shown = run(&["status", &done, "--wait"]);
+    let report = format!("Report     {}/v1/jobs/{done}/report", app.url);
+    for line in ["State      SUCCEEDED", "Plan       1 split from 1 file, 5 B in all", &report] {
+        assert!(shown.code == 0 && shown.out.lines().any(|shown| shown == line), "{line} in {shown:?}");
+    }
+    let shown = run(&["status", &failed, "--wait"]);
+    assert!(shown.code == 1 && shown.out.contains("[input_not_found"), "{shown:?}");
+    assert_eq!(run(&["status", &failed, "--format", "json"]).json()["state"], "FAILED");
+    assert_eq!(run(&["kill", &stuck, "--format", "json"]).json()["state"], "KILLED");
+    let late = run(&["kill", &done]);
+    assert!(late.code == 0 && late.err.contains("already ended"), "{late:?}");
+    assert!(run(&["status", &uuid::Uuid::nil().to_string()]).err.contains("job_not_found"));
+
+    let listed = |flags: &[&str]| -> Vec<String> {
+        run(&[&["jobs"], flags].concat()).out.lines().skip(1).map(|row| row[..done.len()].into()).collect()
+    };
+    assert_eq!(listed(&["--since", "2020-01-01"]), [&*stuck, &failed, &done]);
+    assert_eq!(listed(&["--state", "killed"]), [&*stuck]);
+    assert_eq!(listed(&["--name", "fail", "--owner", "admin"]), [&*failed]);
+    assert_eq!(listed(&["--until", "2020-01-01T00:00:00+02:00"]), [""; 0]);
+    assert!(run(&["jobs", "--limit", "2"]).err.contains("--offset 2"));
+    let table = run(&["jobs", "--offset", "2"]).out;
+    assert!(table.ends_with(&format!("1  admin  done\\u{{1b}}[2J  file:{file}\n")), "{table}");
+}

@@ -2,9 +2,9 @@
 
 export PATH=$PWD/.venv/bin:$PWD/.tools/bin:$PATH:/usr/sbin:$PWD/.tools/sbin
 
-# install_program CONDA_PACKAGE DEBIAN_PACKAGE. conda-forge comes first, as it needs no root.
+# install_program CONDA_PACKAGE DEBIAN_PACKAGE. conda-forge comes first, as it needs no root; "" skips it.
 install_program() {
-  if command -v micromamba >/dev/null; then
+  if [[ -n $1 ]] && command -v micromamba >/dev/null; then
     local verb=create
     if [[ -d .tools/conda-meta ]]; then verb=install; fi
     micromamba "$verb" --yes --quiet --prefix "$PWD/.tools" --channel conda-forge "$1" >&2
@@ -14,7 +14,7 @@ install_program() {
     "${as_root[@]}" apt-get update -qq >&2
     "${as_root[@]}" apt-get install -y -qq "$2" >&2
   else
-    echo "Install $1 and run this again: neither micromamba nor apt-get is here to do it." >&2
+    echo "Install ${1:-$2} and run this again: neither micromamba nor apt-get is here to do it." >&2
     return 1
   fi
   hash -r
@@ -44,6 +44,7 @@ install_java() {
 install_tools() {
   command -v curl >/dev/null || install_program curl curl
   command -v openssl >/dev/null || install_program openssl openssl
+  command -v chromium >/dev/null || command -v chromium-browser >/dev/null || install_program "" chromium
   command -v jq >/dev/null || install_program jq jq
   command -v unshare >/dev/null || install_program util-linux util-linux
   command -v ip >/dev/null || install_program iproute2 iproute2

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::text::message;
 use crate::model::Error;
 
-const STYLE: &str = include_str!("style.css");
+pub(crate) const STYLE: &str = include_str!("style.css");
 
 /// Allows the page's own style sheet, and nothing else.
 pub(crate) fn content_security_policy() -> &'static str {

@@ -10,7 +10,7 @@ mod text;
 
 use maud::{Markup, html};
 
-pub(crate) use self::frame::{content_security_policy, error_page};
+pub(crate) use self::frame::{STYLE as REPORT_STYLE, content_security_policy, error_page};
 use self::text::{breakable, counted, grouped, message, prose, shown};
 use super::explain::{Explanation, explain};
 use super::words::{percent, setting_value};
