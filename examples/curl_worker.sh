@@ -3,7 +3,9 @@
 #
 #   JOB_COMPLETION_INDEX=3 curl_worker.sh SERVER JOB_ID COMMAND...
 #
-# The job must be aligned (planned with `records`), so that a range holds whole records.
+# The job must be aligned (planned with `records`), so that a range holds whole records. Compressed
+# ranges arrive as plain text. If the files have a header, plan with `standalone`: every range then
+# starts with it, whether or not its file is compressed.
 set -euo pipefail
 
 split="${1:?server}/v1/jobs/${2:?job id}/splits/${JOB_COMPLETION_INDEX:?}"
@@ -13,10 +15,10 @@ shift 2
 fetch() {
   # The token goes by standard input, since other users can see a command line.
   printf '%s' "${SPLITPLAN_TOKEN:+Authorization: Bearer $SPLITPLAN_TOKEN}" |
-    curl --silent --show-error --fail --header @- "$1"
+    curl --silent --show-error --fail --retry 5 --header @- "$1"
 }
 
 ranges=$(fetch "$split" | jq '.ranges | length')
 for ((range = 0; range < ranges; range++)); do
-  fetch "$split/ranges/$range/data" | "$@"
+  fetch "$split/ranges/$range/data?decompress=true" | "$@"
 done

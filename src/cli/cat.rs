@@ -17,12 +17,13 @@ use super::failure::Outcome;
 use super::job::read_text;
 use crate::content::RangeData;
 use crate::context::JobContext;
+use crate::jobs::Status;
 use crate::model::Codec;
 use crate::source::{Storage, StorageConfig};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The id of a job that was submitted with --records
+    /// The id of a job that was submitted with --records. If it is still at work, it is waited for
     #[arg(required_unless_present = "split", requires = "index")]
     job: Option<Uuid>,
     /// The task number, from 0
@@ -72,14 +73,15 @@ pub(super) async fn run(Args { job, index, split, decompress, header, config, se
         let config = config.as_deref().map(StorageConfig::load).transpose()?.unwrap_or_default();
         from_storage(&file, decompress, header, &Storage::unrestricted(config)).await?;
     } else if let (Some(job), Some(index)) = (job, index) {
-        from_server(&format!("/v1/jobs/{job}/splits/{index}"), decompress, header, Client::new(server)?).await?;
+        let mut client = Client::new(server)?;
+        while !client.json::<Status>(client.request(Method::GET, &format!("/v1/jobs/{job}?wait=30"))).await?.complete {}
+        from_server(&format!("/v1/jobs/{job}/splits/{index}"), decompress, header, client).await?;
     }
     Ok(io::stdout().flush()?)
 }
 
 async fn from_server(route: &str, decompress: bool, header: bool, mut client: Client) -> Outcome {
-    let response = client.send(client.request(Method::GET, route)).await?;
-    let split: Split = response.json().await.map_err(|cause| client.unreachable(&cause))?;
+    let split: Split = client.json(client.request(Method::GET, route)).await?;
     for nth in 0..split.ranges.len() {
         let request = client.request(Method::GET, &format!("{route}/ranges/{nth}/data"));
         let mut response = client.send(request.query(&[("decompress", decompress), ("header", header)])).await?;

@@ -32,7 +32,7 @@ pub(crate) async fn align(
 ) -> Result<Plan> {
     context.hold_ranges(plan.splits.range_count())?;
     context.reserve(plan.files.len() as u64 * BYTES_PER_FILE)?;
-    let readers = Readers::new(storage, context);
+    let readers = Readers::new(storage, context).with_tops(inspected.tops.clone());
     let mut aligning = blocking(context, move |_| Ok(Aligning::new(plan, inspected, balancer))).await?;
     let wanted = aligning.wanted().into_iter().map(Some).collect();
     aligning.look_for(wanted, &readers).await?;
@@ -168,7 +168,7 @@ impl Aligning {
 
     /// Marks the compressed files that should have been several tasks, and could not be cut.
     fn mark_uncut_files(&mut self) -> Vec<(FileId, Warning)> {
-        let Inspected { records, kinds, counts_records } = &self.inspected;
+        let Inspected { records, kinds, counts_records, .. } = &self.inspected;
         let task_size = match self.aim() {
             Some(Aim::Tasks(tasks)) => Some(self.plan.files.bytes() / tasks),
             Some(Aim::Size(size)) => Some(size),

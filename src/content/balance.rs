@@ -39,11 +39,13 @@ pub(super) fn slack_for(tasks: &[Task], max_size: u64, cuts: &FileCuts) -> Optio
 pub(super) fn ask_for_more(wanted: &mut [Wanted], tasks: &[Task], missing: u64, cuts: &FileCuts) {
     // An even number, so that one offset is in the middle.
     let parts = 2 * (missing.div_ceil(tasks.len().max(1) as u64) + 1);
-    for stretch in tasks.iter().flat_map(|task| &task.stretches) {
-        let (start, size) = (stretch.offsets(cuts)[0], stretch.size(cuts));
-        let parts = parts.min(size);
-        let offset_of = |part: u64| start + (u128::from(size) * u128::from(part) / u128::from(parts)) as u64;
-        wanted[stretch.file as usize].offsets.extend((1..parts).map(offset_of));
+    for task in tasks {
+        let step = task.size(cuts).div_ceil(parts);
+        for stretch in &task.stretches {
+            let start = stretch.offsets(cuts)[0];
+            let offsets = (start..start + stretch.size(cuts)).step_by(step as usize).skip(1);
+            wanted[stretch.file as usize].offsets.extend(offsets);
+        }
     }
     for wanted in wanted {
         wanted.offsets.sort_unstable();

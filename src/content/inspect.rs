@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::compressed::Compressed;
@@ -14,12 +15,16 @@ use crate::model::{Error, FileId, FileSet, Result, WholeReason};
 use crate::source::Storage;
 
 const FILES_AT_ONCE: usize = 32;
+/// Of so many files, so much is read and kept. That is their header too, which saves a call.
+const KEPT_TOPS: FileId = 256;
+const TOP_BYTES: u64 = 8 << 10;
 
 /// A job's records, and what each of its files is.
 #[derive(Clone, Debug)]
 pub(crate) struct Inspected {
     pub(super) records: Records,
     pub(super) kinds: Arc<[Kind]>,
+    pub(super) tops: Arc<[Bytes]>,
     /// Whether the planner counts records, and so needs to cut at any one of them.
     pub(super) counts_records: bool,
 }
@@ -32,11 +37,17 @@ pub(crate) async fn inspect(
     storage: &Storage,
     context: &Arc<JobContext>,
 ) -> Result<Inspected> {
+    let mut tops = Vec::new();
     let kinds: Vec<Kind> = match records.text() {
         Some(format) => {
             let (readers, takes_any_bytes) = (Readers::new(storage, context), format.traits().takes_any_bytes);
-            let of_file = |id: FileId| kind_of(readers.open(files, id), takes_any_bytes);
-            stream::iter(0..files.len() as FileId).map(of_file).buffered(FILES_AT_ONCE).try_collect().await?
+            let of_file = |id: FileId| look_at(readers.open(files, id), id < KEPT_TOPS, takes_any_bytes);
+            let looks = stream::iter(0..files.len() as FileId).map(of_file).buffered(FILES_AT_ONCE);
+            let keep_top = |(kind, top): (Kind, Option<Bytes>)| {
+                tops.extend(top);
+                kind
+            };
+            looks.map_ok(keep_top).try_collect().await?
         }
         None if counts_records => {
             let detail = "The nline planner counts text records only. Use the balanced planner for this format.";
@@ -53,18 +64,24 @@ pub(crate) async fn inspect(
             _ => {}
         }
     }
-    Ok(Inspected { records: records.clone(), kinds: kinds.into(), counts_records })
+    Ok(Inspected { records: records.clone(), kinds: kinds.into(), tops: tops.into(), counts_records })
 }
 
-async fn kind_of(file: Reader<'_>, takes_any_bytes: bool) -> Result<Kind> {
-    let first = file.read(0..file.length.min(FIRST_BYTES as u64)).await?;
-    if let Some(container) = Container::suggested_by(&first).filter(|_| !takes_any_bytes) {
+async fn look_at(file: Reader<'_>, keeps_top: bool, takes_any_bytes: bool) -> Result<(Kind, Option<Bytes>)> {
+    let top = file.read(0..file.length.min(if keeps_top { TOP_BYTES } else { FIRST_BYTES as u64 })).await?;
+    let kind = kind_of(&file, &top[..top.len().min(FIRST_BYTES)], takes_any_bytes).await?;
+    // A copy, since the store's buffer may be far larger.
+    Ok((kind, keeps_top.then(|| Bytes::copy_from_slice(&top))))
+}
+
+async fn kind_of(file: &Reader<'_>, first: &[u8], takes_any_bytes: bool) -> Result<Kind> {
+    if let Some(container) = Container::suggested_by(first).filter(|_| !takes_any_bytes) {
         let last = file.read(file.length.saturating_sub(LAST_BYTES as u64)..file.length).await?;
-        if container.is_confirmed(&first, &last, file.length) {
+        if container.is_confirmed(first, &last, file.length) {
             return Err(container.refusal(file.path));
         }
     }
-    Ok(match (Kind::of(&first), codec_of(file.path)) {
+    Ok(match (Kind::of(first), codec_of(file.path)) {
         (kind @ Kind::Compressed(_), _) => kind,
         (_, Some(codec)) => Kind::Compressed(codec),
         (_, None) if takes_any_bytes => Kind::Plain,

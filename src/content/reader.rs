@@ -12,14 +12,17 @@ use tracing::Instrument;
 
 use super::buffers::{Buffers, Lease};
 use crate::context::{JobContext, compute};
-use crate::model::{FileId, FileSet, MIB, Result};
+use crate::model::{Error, FileId, FileSet, MIB, Result};
 use crate::source::{ByteStream, Storage};
 
 pub(super) const FILES_AT_ONCE: usize = 8;
 
 /// Far stores cap each connection's speed, so a job reads so many parts ahead, over all its files.
 const PARTS_AHEAD: usize = 16;
-const FAR_PART: Range<u64> = 256 << 10..4 * MIB;
+const MIN_FAR_PART: u64 = 256 << 10;
+/// A scan waits mostly for calls, which larger parts save. A decoder waits for its own work.
+const MAX_SCANNED_PART: u64 = 6 * MIB;
+const MAX_DECODED_PART: u64 = 3 * MIB;
 const LOCAL_PART: u64 = MIB;
 /// Scanning this much is quicker than a hand-over to another thread.
 pub(super) const QUICK_SCAN: usize = 32 << 10;
@@ -29,8 +32,11 @@ pub(super) const QUICK_SCAN: usize = 32 << 10;
 pub(super) struct Readers {
     storage: Storage,
     pub(super) context: Arc<JobContext>,
+    calls: Arc<Semaphore>,
     parts_ahead: Arc<Semaphore>,
     buffers: Arc<Buffers>,
+    /// The first bytes of the first files, where they were read before.
+    tops: Arc<[Bytes]>,
 }
 
 impl Readers {
@@ -38,18 +44,26 @@ impl Readers {
         Self {
             storage: storage.clone(),
             context: context.clone(),
+            calls: Arc::new(Semaphore::new(storage.concurrency())),
             parts_ahead: Arc::new(Semaphore::new(PARTS_AHEAD)),
             buffers: Buffers::new(context),
+            tops: Arc::default(),
         }
+    }
+
+    pub(super) fn with_tops(self, tops: Arc<[Bytes]>) -> Self {
+        Self { tops, ..self }
     }
 
     pub(super) fn open<'a>(&'a self, files: &'a FileSet, id: FileId) -> Reader<'a> {
         let file = files.get(id);
         let (path, version) = (files.path(file), files.version(file).unwrap_or_default());
-        Reader { path, version, length: file.length, context: &self.context, readers: self }
+        let top = self.tops.get(id as usize).cloned().unwrap_or_default();
+        Reader { path, version, top, length: file.length, context: &self.context, readers: self }
     }
 
     async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<Bytes> {
+        let _call = self.calls.acquire().await.map_err(Error::internal)?;
         self.context.check()?;
         let length = range.end - range.start;
         let mut chunks = self.storage.read(path, version, range).await?;
@@ -72,13 +86,21 @@ pub(super) struct Reader<'a> {
     pub(super) length: u64,
     pub(super) context: &'a Arc<JobContext>,
     version: &'a str,
+    top: Bytes,
     readers: &'a Readers,
 }
 
 impl Reader<'_> {
     /// All of `range` in memory. Take a [`Self::lease`] first if it is large.
     pub(super) async fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        self.readers.read(self.path, self.version, range).await
+        match self.in_top(&range) {
+            Some(bytes) => Ok(bytes),
+            None => self.readers.read(self.path, self.version, range).await,
+        }
+    }
+
+    fn in_top(&self, range: &Range<u64>) -> Option<Bytes> {
+        (range.end <= self.top.len() as u64).then(|| self.top.slice(range.start as usize..range.end as usize))
     }
 
     /// Charges a buffer to the job's memory, while the lease is held.
@@ -88,8 +110,15 @@ impl Reader<'_> {
 
     /// The bytes of `range`, in order. The next parts are read while the caller works on one.
     pub(super) fn chunks(&self, range: Range<u64>) -> ByteStream {
+        self.parts(range, MAX_DECODED_PART)
+    }
+
+    fn parts(&self, range: Range<u64>, max_part: u64) -> ByteStream {
+        if let Some(bytes) = self.in_top(&range).filter(|bytes| !bytes.is_empty()) {
+            return stream::iter([Ok(bytes)]).boxed();
+        }
         let is_local = self.path.starts_with("file:");
-        let far_part = ((range.end - range.start).div_ceil(PARTS_AHEAD as u64)).clamp(FAR_PART.start, FAR_PART.end);
+        let far_part = ((range.end - range.start).div_ceil(PARTS_AHEAD as u64)).clamp(MIN_FAR_PART, max_part);
         let parts = Parts {
             readers: self.readers.clone(),
             file: Arc::new((self.path.into(), self.version.into())),
@@ -109,7 +138,7 @@ impl Reader<'_> {
         mut state: T,
         step: impl Fn(&mut T, &[u8]) -> Result<bool> + Copy + Send + 'static,
     ) -> Result<T> {
-        let mut chunks = self.chunks(range);
+        let mut chunks = self.parts(range, MAX_SCANNED_PART);
         while let Some(chunk) = chunks.try_next().await? {
             let is_quick = chunk.len() <= QUICK_SCAN;
             let go_on;

@@ -1,7 +1,6 @@
 //! The bytes of one range, for workers that cannot reach the storage.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, IF_RANGE, RANGE};
@@ -19,7 +18,6 @@ use super::extract::{Path, Query};
 use super::splits::{Binary, OCTET_STREAM};
 use super::stream;
 use crate::content::RangeData;
-use crate::context::JobContext;
 use crate::model::{Code, Error, Result};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -74,7 +72,7 @@ async fn get_range_data(
     let data = RangeData::of(&app.jobs.plan(id).await?.plan, index, n, query.header.unwrap_or(false)).await?;
     let storage = caller.storage();
     if query.decompress.unwrap_or(false) && data.codec.is_some() {
-        let bytes = data.read_plain(storage, &Arc::new(JobContext::default())).await?;
+        let bytes = data.read_plain(storage, &app.jobs.context()).await?;
         // However small the range is, its text may be large.
         return Ok(([(CONTENT_TYPE, OCTET_STREAM)], stream::passed_on(&app, u64::MAX, bytes)?).into_response());
     }

@@ -1,12 +1,24 @@
 //! Aligned plans over real files, read back as a worker would.
 
+mod balanced;
+mod csv;
+mod files;
+mod kinds;
+mod standalone;
+
 use serde_json::{Value, json};
 
 use crate::app::{MIB, TestApp, items, ranges};
 
 /// The text of each range of one file, in file order.
 async fn pieces(app: &TestApp, text: &str, records: &Value, size: usize) -> Vec<String> {
-    let manifest = app.plan(&json!({"inputs": [app.write("file", text)], "max_size": size, "records": records})).await;
+    texts(app, text, json!({"max_size": size, "records": records})).await
+}
+
+/// The same for any `spec` that lacks only its input.
+async fn texts(app: &TestApp, text: &str, mut spec: Value) -> Vec<String> {
+    spec["inputs"] = json!([app.write("file", text)]);
+    let manifest = app.plan(&spec).await;
     assert_eq!(manifest["summary"]["aligned"], true);
     assert!(items(&manifest["splits"]).iter().zip(0..).all(|(split, index)| split["index"] == index));
     ranges(&manifest).iter().map(|&(_, start, length)| text[start as usize..][..length as usize].to_owned()).collect()

@@ -18,8 +18,8 @@ const BOUNDARIES_PER_BATCH: usize = 4096;
 /// One step may only notice the end of a stream, from bits that it had read before.
 const MAX_IDLE_STEPS: u8 = 2;
 
-pub(super) struct Batch {
-    pub(super) text: Bytes,
+pub(crate) struct Batch {
+    pub(crate) text: Bytes,
     pub(super) boundaries: Vec<Boundary>,
 }
 
@@ -27,6 +27,7 @@ pub(super) struct Decoding {
     decoder: Box<dyn Decoder>,
     codec: Codec,
     path: String,
+    batch_size: usize,
     history: Vec<u8>,
     offset: u64,
     text: u64,
@@ -34,15 +35,15 @@ pub(super) struct Decoding {
 }
 
 impl Decoding {
-    pub(super) fn new(decoder: Box<dyn Decoder>, codec: Codec, path: &str) -> Self {
-        Self { decoder, codec, path: quoted(path), history: Vec::new(), offset: 0, text: 0, member: 0 }
+    pub(super) fn new(decoder: Box<dyn Decoder>, codec: Codec, path: &str, batch_size: usize) -> Self {
+        Self { decoder, codec, path: quoted(path), batch_size, history: Vec::new(), offset: 0, text: 0, member: 0 }
     }
 
     /// Consumes some of `input`. Also says whether the decoder has nothing more to give without input.
     pub(super) fn next_batch(&mut self, input: &mut Bytes) -> Result<(Batch, bool)> {
         let start = self.history.len();
         // Most text is under 16 times its compressed size, so small files need no large buffer.
-        let mut output = vec![0; start + BATCH.min(HISTORY + 16 * input.len())];
+        let mut output = vec![0; start + self.batch_size.min(HISTORY + 16 * input.len())];
         output[..start].copy_from_slice(&self.history);
         let (mut end, mut boundaries, mut idle_steps) = (start, Vec::new(), 0);
         while end < output.len() && boundaries.len() < BOUNDARIES_PER_BATCH && idle_steps < MAX_IDLE_STEPS {
@@ -94,12 +95,10 @@ impl Decoding {
 
 pub(super) fn batches(
     chunks: ByteStream,
-    decoder: Box<dyn Decoder>,
-    codec: Codec,
-    path: &str,
+    decoding: Decoding,
     context: &Arc<JobContext>,
 ) -> BoxStream<'static, Result<Batch>> {
-    let start = (chunks, context.clone(), Decoding::new(decoder, codec, path), None);
+    let start = (chunks, context.clone(), decoding, None);
     stream::try_unfold(start, |(mut chunks, context, mut decoding, unfinished)| async move {
         let mut input = match unfinished {
             Some(input) => input,

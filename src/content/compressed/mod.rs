@@ -15,6 +15,8 @@ mod codec;
 mod cuts;
 mod decode;
 mod gzip;
+#[cfg(any(test, fuzzing))]
+pub(super) mod in_memory;
 mod splice;
 #[cfg(test)]
 mod tests;
@@ -28,7 +30,7 @@ use futures::TryStreamExt;
 
 use self::codec::{Decoder, Encoder};
 pub(super) use self::cuts::uncut_warning;
-use self::decode::batches;
+use self::decode::{BATCH, Decoding, batches};
 use self::splice::Splicer;
 use super::format::{Cuts, Cutter, Wanted};
 use super::reader::Reader;
@@ -36,6 +38,11 @@ use super::text::Text;
 use crate::context::{JobContext, blocking};
 use crate::model::{Code, Codec, Error, Result, quoted};
 use crate::source::ByteStream;
+
+/// Many downloads can be open at once, so they decode less at a time than planning does.
+const DOWNLOAD_BATCH: usize = 256 << 10;
+/// What the usual levels of zstd, bzip2 and xz need to decode.
+const LARGE_WINDOW: u64 = 8 << 20;
 
 fn decoder(codec: Codec) -> Option<Box<dyn Decoder>> {
     match codec {
@@ -56,8 +63,8 @@ fn encoder(codec: Codec) -> Option<&'static dyn Encoder> {
     }
 }
 
-fn decoder_for(codec: Codec, path: &str) -> Result<Box<dyn Decoder>> {
-    decoder(codec).ok_or_else(|| {
+fn decoding(codec: Codec, path: &str, batch_size: usize) -> Result<Decoding> {
+    decoder(codec).map(|decoder| Decoding::new(decoder, codec, path, batch_size)).ok_or_else(|| {
         let detail = format!(
             "{} is compressed with {}, and splitplan reads only gzip, zstd, bzip2, xz and deflate. Leave out `decompress` or `verify`, and let the worker decompress it.",
             quoted(path),
@@ -69,7 +76,11 @@ fn decoder_for(codec: Codec, path: &str) -> Result<Box<dyn Decoder>> {
 
 /// The text in `bytes`, which are all of a file or a standalone piece of `path`.
 pub(super) fn decompress(bytes: ByteStream, codec: Codec, path: &str, context: &Arc<JobContext>) -> Result<ByteStream> {
-    let batches = batches(bytes, decoder_for(codec, path)?, codec, path, context);
+    let decoding = decoding(codec, path, DOWNLOAD_BATCH)?;
+    if !matches!(codec, Codec::Gzip | Codec::Deflate) {
+        context.reserve(LARGE_WINDOW)?;
+    }
+    let batches = batches(bytes, decoding, context);
     Ok(Box::pin(batches.map_ok(|batch| batch.text).try_filter(|text| std::future::ready(!text.is_empty()))))
 }
 
@@ -89,15 +100,14 @@ impl Compressed {
 #[async_trait]
 impl Cutter for Compressed {
     async fn cuts(&self, file: &Reader<'_>, wanted: &Wanted) -> Result<Box<dyn Cuts>> {
-        let decoder = decoder_for(self.codec, file.path)?;
-        let mut batches = batches(file.chunks(0..file.length), decoder, self.codec, file.path, file.context);
+        let mut batches = batches(file.chunks(0..file.length), decoding(self.codec, file.path, BATCH)?, file.context);
         let mut splicer = Splicer::new(&self.text, encoder(self.codec).filter(|_| self.standalone), file, wanted)?;
         let mut next = batches.try_next().await?;
         while let Some(batch) = next {
             // One core looks for records while another decodes the next batch.
-            let splice = blocking(file.context, move |_| splicer.feed(&batch).map(|()| splicer));
-            let (spliced, decoded) = futures::join!(splice, batches.try_next());
-            (next, splicer) = (decoded?, spliced?);
+            let searching = blocking(file.context, move |_| splicer.feed(&batch).map(|()| splicer));
+            let (searched, decoded) = futures::join!(searching, batches.try_next());
+            (next, splicer) = (decoded?, searched?);
         }
         blocking(file.context, move |_| splicer.finish()).await
     }

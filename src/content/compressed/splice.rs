@@ -21,6 +21,9 @@ use crate::model::{Error, Result, Warning, quoted};
 /// How much text to make anew in order to enter at a member's end, when no cut was asked for.
 /// Entering inside the next member would force yet another cut at that one's end.
 const PATIENCE: usize = MAX_REMADE / 4;
+/// A writer that flushes after every line makes far more boundaries than are worth keeping.
+const MANY_BOUNDARIES: usize = 256;
+const GAP_AMONG_MANY: u64 = 4096;
 /// The batch being decoded, the one being searched, and the codec's own.
 const WORKING_MEMORY: usize = 3 * BATCH;
 
@@ -30,7 +33,7 @@ struct Open {
     /// The offset that it was asked for at, unless only a member's end made it necessary.
     wanted: Option<u64>,
     text: Vec<u8>,
-    /// From the exit on, with only the first of those that have no text between them.
+    /// From the exit on.
     boundaries: Vec<Boundary>,
 }
 
@@ -163,10 +166,7 @@ impl Splicer {
     fn reach(&mut self, boundary: Boundary) -> Result<()> {
         let is_due = self.is_due(boundary);
         if let Some(open) = &mut self.open {
-            let is_new = |last: &Boundary| last.text < boundary.text || boundary.ends_member() && !last.ends_member();
-            if open.boundaries.last().is_none_or(is_new) {
-                open.boundaries.push(boundary);
-            }
+            open.note(boundary);
             if open.wanted.is_none() && is_due {
                 open.wanted = self.wanted.pop_front();
             }
@@ -256,6 +256,15 @@ impl Splicer {
 }
 
 impl Open {
+    /// Keeps `boundary`, unless it is too near the last. The end of a member that could be entered is always kept.
+    fn note(&mut self, boundary: Boundary) {
+        let least_gap = if self.boundaries.len() < MANY_BOUNDARIES { 1 } else { GAP_AMONG_MANY };
+        let last = self.boundaries[self.boundaries.len() - 1];
+        if boundary.text >= last.text + least_gap || boundary.ends_member() && !last.ends_member() {
+            self.boundaries.push(boundary);
+        }
+    }
+
     /// Where to enter for a piece that starts at `record_start`, if that is known with the text up to `position`.
     fn entry_after(&self, record_start: u64, position: u64) -> Option<Boundary> {
         let mut later = self.boundaries[self.boundaries.partition_point(|at| at.text < record_start)..].iter().copied();

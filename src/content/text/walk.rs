@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::scanner::{Fault, Scanner, Suspect, Text};
 
 /// How far before a cut, or a chunk's end, to start looking at single records again.
-const APPROACH: usize = if cfg!(test) { 4 } else { 4096 };
+const APPROACH: usize = if cfg!(any(test, fuzzing)) { 4 } else { 4096 };
 
 pub(crate) struct Walk {
     text: Text,

@@ -1,0 +1,58 @@
+//! Cuts a file that is in memory, for tests and fuzzing.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::decode::{BATCH, Batch};
+use super::splice::Splicer;
+use super::{decoding, encoder};
+use crate::content::format::{Cuts, Piece, Wanted};
+use crate::content::reader::Readers;
+use crate::content::text::Text;
+use crate::context::JobContext;
+use crate::model::{Codec, FileInfo, FileSet, Result};
+use crate::source::{Storage, StorageConfig};
+
+const PATH: &str = "file:/data";
+
+/// Shows `take` each batch of `file`, which arrives `chunk` bytes at a time.
+pub(crate) fn decode(
+    file: &[u8],
+    codec: Codec,
+    chunk: usize,
+    mut take: impl FnMut(&Batch) -> Result<()>,
+) -> Result<()> {
+    let mut decoding = decoding(codec, PATH, BATCH)?;
+    for mut input in file.chunks(chunk).map(Bytes::copy_from_slice) {
+        loop {
+            let (batch, needs_input) = decoding.next_batch(&mut input)?;
+            take(&batch)?;
+            if needs_input {
+                break;
+            }
+        }
+    }
+    decoding.finish()
+}
+
+pub(in crate::content) fn cut(
+    file: &[u8],
+    codec: Codec,
+    text: &Text,
+    wanted: &Wanted,
+    chunk: usize,
+) -> Result<Box<dyn Cuts>> {
+    let mut files = FileSet::default();
+    files.push(FileInfo { path: PATH, length: file.len() as u64, ..FileInfo::default() })?;
+    let readers = Readers::new(&Storage::restricted(&[], StorageConfig::default())?, &Arc::new(JobContext::default()));
+    let mut splicer = Splicer::new(text, encoder(codec), &readers.open(&files, 0), wanted)?;
+    decode(file, codec, chunk, |batch| splicer.feed(batch))?;
+    splicer.finish()
+}
+
+/// The file that a worker makes of `piece`.
+pub(in crate::content) fn joined(piece: &Piece, file: &[u8]) -> Vec<u8> {
+    assert!(piece.length > 0);
+    [&piece.head, &file[piece.start as usize..][..piece.length as usize], &piece.tail].concat()
+}
