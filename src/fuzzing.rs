@@ -29,6 +29,14 @@ pub fn avro(file: &[u8]) {
     crate::content::fuzz_avro(file);
 }
 
+pub fn text_records(bytes: &[u8]) {
+    crate::content::fuzzing::text(bytes);
+}
+
+pub fn compressed_file(bytes: &[u8]) {
+    crate::content::fuzzing::compressed(bytes);
+}
+
 pub fn footer(file: &[u8]) {
     crate::content::fuzz_footer(file);
 }

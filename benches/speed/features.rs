@@ -97,7 +97,7 @@ async fn csv_scan() {
                 word(random, 40)
             )
         });
-        let spec = body(&json!({"inputs": [path], "block_size": "128m", "records": {"format": "csv"}}));
+        let spec = body(&json!({"inputs": [path], "block_size": "128m", "records": {"format": "csv", "verify": true}}));
         let ours = milliseconds(server.post("/v1/plan", &spec)).await;
         let pass = async || {
             let mut reader = csv::ReaderBuilder::new().buffer_capacity(MIB as usize).from_path(&path).unwrap();
@@ -105,7 +105,7 @@ async fn csv_scan() {
             while reader.read_byte_record(&mut row).unwrap() {}
         };
         println!(
-            "| Aligning 1 GiB of CSV, {name} | {ours:.0} ms, {:.1}x the csv crate's speed |",
+            "| Aligning 1 GiB of CSV with `verify`, {name} | {ours:.0} ms, {:.1}x the csv crate's speed |",
             1000.0 * median_seconds(pass).await / ours
         );
     }

@@ -11,6 +11,7 @@ mod footers;
 mod hive;
 mod load;
 mod page;
+mod pieces;
 mod server;
 mod submissions;
 mod workloads;
@@ -76,6 +77,12 @@ async fn main() {
     }
     if wanted("far-listing") {
         far_listing::all().await;
+    }
+    if wanted("gzip") {
+        pieces::one_gzip_file().await;
+    }
+    if wanted("far-csv") {
+        pieces::in_a_far_store().await;
     }
     if wanted("features") {
         features::all().await;

@@ -20,7 +20,8 @@ const WORKERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/pieces
 /// Rows of orders, whose last field is `note` with a word in place of its `@`.
 fn orders(size: u64, note: &str) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(1);
-    let words: Vec<String> = (0..5000).map(|_| (0..random.usize(3..12)).map(|_| random.lowercase()).collect()).collect();
+    let words: Vec<String> =
+        (0..5000).map(|_| (0..random.usize(3..12)).map(|_| random.lowercase()).collect()).collect();
     let mut text = String::from("id,day,customer,city,amount,note\n");
     for id in 0.. {
         let [customer, city, word] = [5000, 200, 1000].map(|choices| &words[random.usize(..choices)]);
@@ -111,7 +112,8 @@ pub(crate) async fn in_a_far_store() {
         ("Every quoted field ends in a line break", orders(SIZE, "\"call @\n\"").into(), json!({"format": "csv"})),
         ("Quoted fields, gzip", gzip(&quoted).into(), json!({"format": "csv", "standalone": true})),
     ];
-    let objects: BTreeMap<_, _> = cases.iter().enumerate().map(|(nth, case)| (nth.to_string(), case.1.clone())).collect();
+    let objects: BTreeMap<_, _> =
+        cases.iter().enumerate().map(|(nth, case)| (nth.to_string(), case.1.clone())).collect();
     for (delay, mib_per_second) in [(100, 25), (30, 80)] {
         let title = format!("A 192 MiB CSV in 8 tasks, at {delay} ms a call and {mib_per_second} MiB/s a connection");
         table(&title, &["File", "Bytes read", "Calls", "Time", "Against one stream", "Peak memory"]);

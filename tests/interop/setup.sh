@@ -45,6 +45,7 @@ install_tools() {
   command -v curl >/dev/null || install_program curl curl
   command -v openssl >/dev/null || install_program openssl openssl
   command -v chromium >/dev/null || command -v chromium-browser >/dev/null || install_program "" chromium
+  command -v zstd >/dev/null || install_program zstd zstd
   command -v jq >/dev/null || install_program jq jq
   command -v unshare >/dev/null || install_program util-linux util-linux
   command -v ip >/dev/null || install_program iproute2 iproute2
