@@ -71,6 +71,7 @@ async fn what_tez_refuses_is_named() {
             ("tez.grouping.max-size", "1000", "conflicting_settings"),
             ("tez.grouping.split-waves", "-1", "invalid_field"),
             ("tez.grouping.split-waves", "1,7", "invalid_field"),
+            ("tez.grouping.split-count", "2147483647", "invalid_field"),
             ("tez.grouping.by-length", "false", "conflicting_settings"),
         ] {
             let spec = json!({"planner": planner, "cores": 2, "conf": {key: value}, "files": files(9, "", MIB)});

@@ -11,9 +11,9 @@ mod wanted;
 
 pub(super) use self::rounds::Original;
 use self::rounds::{Made, Rules, Share};
-use self::wanted::{Bounds, Totals, Wanted};
+use self::wanted::{Bounds, MAX_GROUPS, Totals, Wanted};
 use super::entry::{Input, Planned, Planner, Settings};
-use super::knobs::{Knob, MAX_INT, Space, Tuning, Values, longest_file, sum};
+use super::knobs::{Knob, Space, Tuning, Values, longest_file, sum};
 use super::mapred::Mapred;
 use super::slop::{self, SizeRule};
 use crate::conf::Key;
@@ -259,13 +259,15 @@ impl<G: Generator> Planner for Grouped<G> {
 
     fn tuning(&self, Input { files, .. }: Input, tasks: u64) -> Tuning {
         let (total, slots) = (files.bytes(), if self.slots_are_assumed { 1 } else { self.queue.slots.max(1) });
-        let groups = move |size: u64| (keys::SPLIT_COUNT, total.div_ceil(size).clamp(1, MAX_INT));
+        let groups = move |size: u64| (keys::SPLIT_COUNT, total.div_ceil(size).clamp(1, MAX_GROUPS));
+        let file_count = files.len() as u64;
+        let one_each = move |size: u64| (keys::SPLIT_COUNT, (total / size + file_count).clamp(1, MAX_GROUPS));
         let cut_at =
             move |size, split_count| G::cutting_at(size, total, slots).into_iter().chain([split_count]).collect();
         let originals = self.totals(files, false).count;
         // Grouping never cuts, so more tasks than original splits take smaller ones.
         let grouping_alone = (tasks <= originals).then(|| Knob::new(total, move |size| vec![groups(size)]));
-        let cutting_alone = Knob::new(longest_file(files), move |size| cut_at(size, (keys::SPLIT_COUNT, MAX_INT)));
+        let cutting_alone = Knob::new(longest_file(files), move |size| cut_at(size, one_each(size)));
         let both = Knob::new(total, move |size| cut_at(size.div_ceil(ORIGINALS_PER_GROUP), groups(size)));
         let knobs = grouping_alone.into_iter().chain([cutting_alone, both]).collect();
         let base_work = originals.saturating_mul(WORK_PER_ORIGINAL);

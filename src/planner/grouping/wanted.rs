@@ -1,9 +1,12 @@
 //! How many groups Tez wants, before it makes any.
 
-use super::keys::{MAX_SIZE, MIN_SIZE, SPLIT_COUNT};
+use super::keys::{MAX_SIZE, MIN_SIZE, SPLIT_COUNT, WAVES};
 use crate::conf::{Conf, Key};
 use crate::model::{Code, Error, Result, human_size};
 use crate::planner::entry::exact;
+
+/// The longest array of a JVM. Tez starts with one that has a place for each group asked for.
+pub(super) const MAX_GROUPS: u64 = i32::MAX as u64 - 2;
 
 /// What the number wanted depends on, of all the original splits.
 #[derive(Clone, Copy)]
@@ -47,6 +50,15 @@ impl Bounds {
 
     /// What becomes of the number that the slots ask for. There is at least one original split.
     pub(super) fn apply(&self, by_slots: &Wanted, totals: Totals) -> Result<Wanted> {
+        let (asked, key) =
+            if self.has_split_count() { (self.split_count, SPLIT_COUNT) } else { (by_slots.groups, WAVES) };
+        if asked > MAX_GROUPS as i64 {
+            let detail = format!(
+                "{} asks for {asked} groups, and Tez runs out of memory making room for them. Ask for about as many as the input has splits.",
+                key.name
+            );
+            return Err(Error::invalid(format!("conf.{}", key.name), detail));
+        }
         if self.has_split_count() {
             let formula =
                 format!("groups wanted = split-count = {}, whatever the slots and the sizes", self.split_count);
