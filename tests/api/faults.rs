@@ -163,14 +163,24 @@ async fn a_folder_in_use_or_from_a_newer_version_is_refused_by_name() {
     assert!(refusal_to_serve(&app).contains("newer splitplan"));
 }
 
-/// The base of the storage promise: never rewrite this folder, only add one for each new format.
+/// The base of the storage promise: never rewrite these folders, only add one for each new format.
 #[tokio::test]
 async fn a_data_folder_of_format_1_opens_whole() {
+    opens_whole(include_bytes!("../data/format-1/splitplan.db"), include_str!("../data/format-1/served.json")).await;
+}
+
+#[tokio::test]
+async fn a_data_folder_of_format_2_opens_whole() {
+    opens_whole(include_bytes!("../data/format-2/splitplan.db"), include_str!("../data/format-2/served.json")).await;
+}
+
+/// `served` is what the version that wrote `database` answered.
+async fn opens_whole(database: &[u8], served: &str) {
     let mut app = TestApp::unstarted(&["--retention", "1000years"]);
     std::fs::create_dir(&app.data).unwrap();
-    std::fs::write(app.data.join("splitplan.db"), include_bytes!("../data/format-1/splitplan.db")).unwrap();
+    std::fs::write(app.data.join("splitplan.db"), database).unwrap();
     app.restart();
-    let served: Value = serde_json::from_str(include_str!("../data/format-1/served.json")).unwrap();
+    let served: Value = serde_json::from_str(served).unwrap();
     for (path, status) in served["statuses"].as_object().unwrap() {
         let now = app.get(path).await.ok();
         assert!(status.as_object().unwrap().iter().all(|(field, value)| now[field] == *value), "{path}: {now}");

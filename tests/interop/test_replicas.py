@@ -167,10 +167,11 @@ class Clients:
     def ask(self, rng, method, route, **arguments):
         with requests.Session() as http:
             http.trust_env = False
-            while True:
+            # A paused replica is soon given up, and a loaded machine gets its time in the end.
+            for tries in itertools.count():
                 with suppress(requests.RequestException):
                     answer = http.request(
-                        method, rng.choice(self.replicas).url + route, timeout=1, **arguments
+                        method, rng.choice(self.replicas).url + route, timeout=1 + tries / 4, **arguments
                     )
                     if answer.status_code != 503:
                         assert answer.ok, f"{route}: {answer.text}"
