@@ -1,4 +1,4 @@
-"""`delta.py FOLDER COUNT` writes a Delta log with a checkpoint, and prints how long `deltalake` takes to list it."""
+"""`delta.py FOLDER COUNT` writes a Delta checkpoint, and prints how long `deltalake` takes to list it."""
 
 import json
 import statistics
@@ -16,7 +16,12 @@ COLUMNS = [f"column{number}" for number in range(8)]
 def add_action(number: int) -> str:
     day = f"2024-{number % 12 + 1:02}-{number % 28 + 1:02}"
     bounds = {column: number * 7919 + index for index, column in enumerate(COLUMNS)}
-    stats = {"numRecords": 1000, "minValues": bounds, "maxValues": bounds, "nullCount": dict.fromkeys(COLUMNS, 0)}
+    stats = {
+        "numRecords": 1000,
+        "minValues": bounds,
+        "maxValues": bounds,
+        "nullCount": dict.fromkeys(COLUMNS, 0),
+    }
     add = {
         "path": f"day={day}/part-00000-{uuid.uuid5(uuid.NAMESPACE_OID, str(number))}-c000.snappy.parquet",
         "partitionValues": {"day": day},

@@ -3,6 +3,7 @@
 //! It needs Linux (for peak memory), `wrk`, `find`, and what `tests/interop/run` installs.
 
 mod budget;
+mod delta;
 mod engines;
 mod far_listing;
 mod far_store;
@@ -83,6 +84,9 @@ async fn main() {
     }
     if wanted("far-csv") {
         pieces::in_a_far_store().await;
+    }
+    if wanted("delta") {
+        delta::against_deltalake().await;
     }
     if wanted("features") {
         features::all().await;

@@ -8,7 +8,7 @@ use crate::model::{
     Code, Deletes, Error, PlannerKind, Result, SettingOrigin, Table, TableFormat, Tally, Warning, WarningCode, counted,
     quoted,
 };
-use crate::source::{ListRules, Listed, Pruner, Storage};
+use crate::source::{Listed, Pruner, Storage};
 use crate::spec::{Job, SpecInput};
 
 /// A table can also change `job`: it picks the default planner, and has settings of its own.
@@ -27,8 +27,9 @@ pub(super) async fn list(
                 .await?
         }
         (SpecInput::Stored(inputs), Some(pruner)) => {
-            let pruner = Arc::new(pruner.below(&inputs));
-            let rules = ListRules { prune: Some(pruner.clone()), ..job.list_rules()? };
+            let mut rules = job.list_rules()?;
+            let pruner = Arc::new(pruner.below(&inputs, &rules));
+            rules.prune = Some(pruner.clone());
             (storage.list(&inputs, &rules, context).await?, pruner)
         }
         (SpecInput::Table { table, picks_planner }, pruner) => {

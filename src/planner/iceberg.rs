@@ -214,7 +214,9 @@ impl Iceberg {
                 }
             }
         }
-        open.into_iter().for_each(|bin| emit(bin.ranges));
+        for bin in open {
+            emit(bin.ranges);
+        }
         Ok(())
     }
 

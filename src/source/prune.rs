@@ -26,6 +26,5 @@ pub(crate) enum Verdict {
 pub(crate) struct Candidate<'a> {
     /// As in the manifest.
     pub(crate) path: &'a str,
-    pub(crate) name: &'a str,
     pub(crate) status: &'a FileStatus,
 }

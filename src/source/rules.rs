@@ -34,6 +34,7 @@ impl Listed {
             _ if has_skipped(SkipReason::Filtered) => {
                 "a filter or a read option leaves out every file. Check it, if some were expected"
             }
+            _ if self.table.is_some() => "this version of the table has no live file. Check that the data has landed",
             _ if has_skipped(SkipReason::Subdirectory) => {
                 "the input has files only in subdirectories, if at all. Name those, or recurse"
             }

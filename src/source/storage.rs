@@ -13,7 +13,7 @@ use super::config::StorageConfig;
 use super::listing::{Found, Input, Lister, Shared, gather};
 use super::location::{Location, Origin, StoreKind};
 use super::rules::{ListRules, Listed};
-use super::stores::backend::{ByteStream, Entry, FileStatus, Node, Source, changed, concurrently, exactly};
+use super::stores::backend::{ByteStream, Entry, Node, Source, changed, concurrently, exactly};
 use super::stores::{LocalDisk, ObjectStore, Sandbox, WebHdfs};
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, quoted};
@@ -108,18 +108,6 @@ impl Storage {
         }
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
-    }
-
-    /// A whole file, as it was when `status` was taken.
-    pub(super) async fn read_file(&self, file: &Location, status: &FileStatus, context: &JobContext) -> Result<Bytes> {
-        context.reserve(status.length)?;
-        let mut chunks = self.read(&file.to_string(), &status.version, 0..status.length).await?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = chunks.try_next().await? {
-            context.read_bytes(chunk.len() as u64);
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(bytes.into())
     }
 
     /// Exactly the bytes of `range`, from the file as it was listed, or an error.

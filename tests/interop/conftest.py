@@ -17,6 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--specs", type=int, default=1000, help="random specs for each Hadoop planner")
     parser.addoption("--spark-specs", type=int, default=200, help="random specs for Spark")
     parser.addoption("--replica-rounds", type=int, default=3, help="faults that three replicas go through")
+    parser.addoption("--where-conditions", type=int, default=64, help="random conditions for Spark")
     parser.addoption("--seed", type=int, default=random.randrange(1 << 32), help="default: a fresh one")
 
 

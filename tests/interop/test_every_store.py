@@ -223,3 +223,15 @@ def test_a_changed_file_is_not_read(store):
     assert store.server.get(route).content == b"one\ntwo\n"
     store.put("changing/f", b"ONE\nTWO\n")
     assert json_of(store.server.get(route), status=409)["code"] == "input_changed"
+
+
+def test_a_table_is_planned_from_its_log_and_read(store):
+    actions = [
+        '{"protocol": {"minReaderVersion": 1}}',
+        '{"metaData": {"partitionColumns": []}}',
+        '{"add": {"path": "live%20file", "size": 4}}',
+    ]
+    store.put(f"table/_delta_log/{0:020}.json", "\n".join(actions).encode())
+    store.put("table/live file", b"one\n")
+    store.put("table/dead", b"two\n")
+    assert store.read({"table": {"path": f"{store.root}/table"}, "records": {"format": "lines"}}) == [b"one\n"]

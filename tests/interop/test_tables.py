@@ -50,7 +50,7 @@ def planned(server, path, version=None, where=None):
 
 
 def delta_files(table, filters=None):
-    return sorted(Path(uri) for uri in table.file_uris(filters))
+    return sorted(Path(uri) for uri in table.file_uris(file_pruning_predicate=filters))
 
 
 def write_delta_history(rng, root, partition_by):
@@ -112,7 +112,8 @@ def test_where_prunes_delta_partitions_as_the_library_does(server, rng, tmp_path
 
 
 def test_rows_and_records_read_a_tables_live_files(server, rng, tmp_path):
-    rows = write_delta_history(rng, tmp_path, ["region"]).to_pyarrow_table().num_rows
+    table = write_delta_history(rng, tmp_path, ["region"])
+    rows = sum(pa.table(table.get_add_actions(flatten=True))["num_records"].to_pylist())
     spec = {"table": {"path": str(tmp_path)}, "cores": 2}
     assert server.plan({**spec, "rows": True})["summary"]["rows"] == rows
     manifest = server.plan({**spec, "records": {"format": "parquet"}})
@@ -160,7 +161,9 @@ def test_where_prunes_iceberg_partitions_as_the_library_does(server, rng, tmp_pa
         assert planned(server, table.location(), where=where) == expected, where
 
 
-@pytest.mark.parametrize("transform", [YearTransform(), MonthTransform(), DayTransform(), HourTransform()], ids=str)
+@pytest.mark.parametrize(
+    "transform", [YearTransform(), MonthTransform(), DayTransform(), HourTransform()], ids=str
+)
 def test_where_sees_through_icebergs_time_transforms(server, rng, tmp_path, transform):
     table = iceberg_table(tmp_path)
     with table.update_spec() as spec:

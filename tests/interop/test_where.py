@@ -12,7 +12,10 @@ COLUMNS = [
     (["1", "1.5", "10"], ["1", "1.5", "'1.50'", "9"]),
     (["03", "10", "x", "a%2Fb", "true", NULL], ["'3'", "'03'", "'9'", "'a/b'", "'X'"]),
     (["1.5", "3000000000", "20"], ["'20'", "'1.50'", "'3'"]),
-    (["2024-02-29", "2024-03-01", NULL], ["'2024-3-1'", "DATE '2024-02-29'", "TIMESTAMP '2024-02-29 10:00:00'"]),
+    (
+        ["2024-02-29", "2024-03-01", NULL],
+        ["'2024-3-1'", "DATE '2024-02-29'", "TIMESTAMP '2024-02-29 10:00:00'"],
+    ),
     (["2024-03-01", "2024-03-01 09%3A30%3A00"], ["'2024-03-01'", "'2024-03-01 09:30'", "DATE '2024-03-01'"]),
     (["2024-3-1", "2024-02-29", "2024-10-01"], ["'2024-10-01'", "'2024-04'"]),
 ]
@@ -26,7 +29,11 @@ def random_condition(rng, literals, depth=2):
     first, second = rng.choices(literals.get(column, ["'a'", "'b'"]), k=2)
     comparison = f"{rng.choice(['=', '!=', '<', '<=', '>', '>=', '<=>'])} {first}"
     negation = rng.choice(["", "NOT "])
-    tests = [f"IS {negation}NULL", f"{negation}IN ({first}, {first})", f"{negation}BETWEEN {first} AND {second}"]
+    tests = [
+        f"IS {negation}NULL",
+        f"{negation}IN ({first}, {first})",
+        f"{negation}BETWEEN {first} AND {second}",
+    ]
     return f"{column} {rng.choice([comparison, rng.choice(tests)])}"
 
 
@@ -72,5 +79,7 @@ def test_what_spark_throws_on_is_refused(server, spark, tmp_path):
             scanned(frame, condition)
         except PySparkException:
             thrown.append(condition)
-    refused = [text for text in conditions if server.post("/v1/plan", spec(tmp_path, text)).status_code == 422]
+    refused = [
+        text for text in conditions if server.post("/v1/plan", spec(tmp_path, text)).status_code == 422
+    ]
     assert refused == thrown == conditions[:3]

@@ -12,11 +12,12 @@ use super::rules::Filter;
 use super::value::Type;
 use super::warnings::Doubts;
 use crate::context::JobContext;
-use crate::model::{Fingerprint, Plan, Recall, Result, Seen, SkipReason, Skipped};
+use crate::model::{Fingerprint, Plan, Recall, Result, Seen, SkipReason, Skipped, WarningCode};
+use crate::source::engine::Engine;
 use crate::source::listing::Input;
 use crate::source::location::split_last;
 use crate::source::prune::{Candidate, Prune, Verdict};
-use crate::source::rules::Listed;
+use crate::source::rules::{ListRules, Listed};
 
 /// Above this many columns of uncertain type, a folder is listed rather than tried under every typing.
 const MAX_UNCERTAIN_COLUMNS: usize = 6;
@@ -36,6 +37,8 @@ pub(crate) struct Pruner {
     earlier: Seen,
     /// Folders above the inputs. A `key=value` in their paths is no partition.
     roots: HashSet<String>,
+    /// Whether the engine is told to take no folder for a partition.
+    ignores_partitions: bool,
     state: Mutex<State>,
 }
 
@@ -71,11 +74,12 @@ impl Pruner {
         }
         let types = vec![None; filter.condition.as_ref().map_or(0, |condition| condition.columns().len())];
         let state = Mutex::new(State { types, ..State::default() });
-        Ok(Self { filter, earlier: seen.into_iter().collect(), roots: HashSet::new(), state })
+        Ok(Self { filter, earlier: seen.into_iter().collect(), state, ..Self::default() })
     }
 
     /// Partitions start at the folders that `inputs` name, or at the `key=value` folders that their paths end in.
-    pub(crate) fn below(mut self, inputs: &[Input]) -> Self {
+    pub(crate) fn below(mut self, inputs: &[Input], rules: &ListRules) -> Self {
+        self.ignores_partitions = rules.engine == Engine::Spark && !rules.discovers_partitions();
         for mut root in inputs.iter().flat_map(Input::bases) {
             while split_last(root).1.contains('=') {
                 root = split_last(root).0;
@@ -164,6 +168,8 @@ impl Pruner {
         }
         listed.seen = unplanned.into_iter().collect();
         listed.skipped.merge(skipped);
+        listed.warnings.retain(|warning| warning.code != WarningCode::NoInput);
+        listed.warn_if_empty();
         listed.warnings.extend(doubts.warnings(&self.filter, listed.table.is_some()));
     }
 
@@ -196,6 +202,9 @@ impl Pruner {
 
     /// The part of a folder's path that can hold partitions.
     fn below_root<'a>(&self, folder: &'a str) -> &'a str {
+        if self.ignores_partitions {
+            return "";
+        }
         let ends = folder.match_indices('/').map(|(slash, _)| slash).chain([folder.len()]);
         &folder[ends.into_iter().find(|&end| self.roots.contains(&folder[..end])).unwrap_or(0)..]
     }
@@ -246,7 +255,7 @@ impl Pruner {
 
 impl Prune for Pruner {
     fn directory(&self, path: &str) -> Verdict {
-        if self.columns().is_empty() {
+        if self.columns().is_empty() || self.ignores_partitions {
             return Verdict::Keep;
         }
         let folder = self.below_root(path);
@@ -259,7 +268,7 @@ impl Prune for Pruner {
         if own.contains(&Cell::Unknown) { Verdict::Undecided } else { Verdict::Keep }
     }
 
-    fn keeps(&self, Candidate { path, status, .. }: &Candidate) -> Result<bool> {
+    fn keeps(&self, Candidate { path, status }: &Candidate) -> Result<bool> {
         let after_scheme = path.split_once(':').map_or(*path, |(_, rest)| rest);
         let in_store =
             after_scheme.strip_prefix("//").map_or(after_scheme, |rest| &rest[rest.find('/').unwrap_or(0)..]);

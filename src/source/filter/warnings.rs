@@ -36,7 +36,7 @@ impl Doubts {
 
     pub(super) fn warnings(&self, filter: &Filter, is_table: bool) -> impl Iterator<Item = Warning> {
         let partly_fix = if filter.has_local_zone {
-            "Times are compared 14 hours either way, since spark.sql.session.timeZone is not UTC. Write them with an offset, such as +01:00"
+            "Times are compared 14 hours either way, since spark.sql.session.timeZone is not UTC. Write them as the partitions have them: with an offset for Iceberg, and without one for folders"
         } else {
             "Spark may skip some by their statistics, and then runs fewer tasks. For an exact plan, let `where` start and end where partitions do"
         };
@@ -89,7 +89,8 @@ impl Doubts {
         // Folders are listed in no fixed order.
         let sorted: BTreeSet<_> = self.partition_columns.iter().collect();
         sentences.push(match sorted.len() {
-            0 => "The input has no partition columns that `where` can use.".into(),
+            0 if is_table => "The table has no partition columns that `where` can use.".into(),
+            0 => "No `key=value` folder was found; Spark looks for none under recursiveFileLookup.".into(),
             count => format!(
                 "`where` can use {}: {}.",
                 counted(count as u64, "partition column"),

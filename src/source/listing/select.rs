@@ -193,7 +193,7 @@ impl<'a> Selection<'a> {
             if keeps_name && spark.needs_zone(modified) {
                 undecided.add(&path);
             }
-            let candidate = Candidate { path: &path, name: file.name, status: file.status };
+            let candidate = Candidate { path: &path, status: file.status };
             if keeps_name
                 && spark.keeps_time(modified)
                 && prune.as_ref().map_or(Ok(true), |prune| prune.keeps(&candidate))?

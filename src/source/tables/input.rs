@@ -40,7 +40,7 @@ impl TableInput {
         pruner: &Arc<Pruner>,
         context: &Arc<JobContext>,
     ) -> Result<Listed> {
-        let reader = Reader { storage, pruner, context };
+        let reader = Reader { storage, pruner, context, buffers: &Arc::default() };
         let read = async {
             let (snapshot, warning) = self.snapshot(reader).await?;
             let versions = if self.reads_files { versions(reader, &snapshot.files).await? } else { Vec::new() };

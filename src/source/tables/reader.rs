@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -22,6 +23,33 @@ pub(super) struct Reader<'a> {
     pub(super) storage: &'a Storage,
     pub(super) pruner: &'a Arc<Pruner>,
     pub(super) context: &'a Arc<JobContext>,
+    pub(super) buffers: &'a Arc<Buffers>,
+}
+
+/// The bytes that were fetched and are still held. A table's metadata can be far more than is ever held at once.
+#[derive(Default)]
+pub(super) struct Buffers {
+    held: AtomicU64,
+    /// The most so far, which is what the budget was charged.
+    peak: AtomicU64,
+}
+
+struct Buffer {
+    bytes: Vec<u8>,
+    length: u64,
+    all: Arc<Buffers>,
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.all.held.fetch_sub(self.length, Relaxed);
+    }
 }
 
 /// A file that is known to exist.
@@ -68,14 +96,16 @@ impl Reader<'_> {
     pub(super) async fn read_range(self, file: &StoredFile, range: Range<u64>) -> Result<Bytes> {
         let length = range.end - range.start;
         check_size(&file.location, length)?;
-        self.context.reserve(length)?;
+        let held = self.buffers.held.fetch_add(length, Relaxed) + length;
+        let mut buffer = Buffer { bytes: Vec::new(), length, all: self.buffers.clone() };
+        self.context.reserve(held.saturating_sub(self.buffers.peak.fetch_max(held, Relaxed)))?;
         let mut chunks = self.storage.read(&file.location.to_string(), &file.status.version, range).await?;
-        let mut bytes = Vec::with_capacity(length as usize);
+        buffer.bytes.reserve_exact(length as usize);
         while let Some(chunk) = chunks.try_next().await? {
-            bytes.extend_from_slice(&chunk);
+            buffer.bytes.extend_from_slice(&chunk);
         }
         self.context.read_bytes(length);
-        Ok(bytes.into())
+        Ok(Bytes::from_owner(buffer))
     }
 }
 

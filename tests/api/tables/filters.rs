@@ -64,6 +64,11 @@ async fn other_columns_prune_nothing_and_the_warning_names_those_that_do() {
         assert_eq!(message.is_some(), condition.contains("id"), "{condition}");
         assert!(message.is_none_or(|message| message.contains("`id`") && message.contains("`a`, `b`")));
     }
+    let mut recursive = spec(&app, "id=9/t", &json!({"where": "a = 1"}));
+    recursive["conf"] = json!({"recursiveFileLookup": "true"});
+    let manifest = app.plan(&recursive).await;
+    assert_eq!(names(&manifest), ["1x", "1y", "2x"]);
+    assert!(warning(&manifest, "filter_not_applied").unwrap().contains("recursiveFileLookup"));
 }
 
 #[tokio::test]

@@ -6,3 +6,4 @@ mod delta;
 mod filters;
 mod helpers;
 mod iceberg;
+mod since_job;

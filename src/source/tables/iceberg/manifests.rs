@@ -1,17 +1,9 @@
 //! Iceberg's manifest lists and manifests, which are Avro files.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{self, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_avro_fast::de::read::SliceRead;
-use serde_avro_fast::object_container_file_encoding::Reader;
-
-use crate::context::JobContext;
-use crate::model::Result;
-use crate::source::location::Location;
-use crate::source::tables::snapshot::damaged;
+use serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
 
 /// The `status` of an entry whose file left the table.
 pub(super) const DELETED: i32 = 2;
@@ -23,8 +15,10 @@ const DELETE_FILE_PATH: i32 = 2_147_483_546;
 /// One row of a manifest list. What format 1 lacks is 0.
 #[derive(Clone, Default, Deserialize)]
 pub(super) struct Manifest {
-    pub(super) manifest_path: String,
-    pub(super) manifest_length: Option<i64>,
+    #[serde(rename = "manifest_path")]
+    pub(super) path: String,
+    #[serde(rename = "manifest_length")]
+    pub(super) length: Option<i64>,
     pub(super) partition_spec_id: Option<i64>,
     /// 0 for data files, 1 for delete files.
     pub(super) content: Option<i32>,
@@ -151,24 +145,4 @@ impl Visitor<'_> for ScalarVisitor {
     fn visit_bytes<E: de::Error>(self, value: &[u8]) -> Result<Scalar, E> {
         Ok(Scalar::Bytes(value.into()))
     }
-}
-
-/// Hands each row of an Avro file to `take`, with the partition spec that the file's header names.
-pub(super) fn each_row<Row: DeserializeOwned>(
-    file: &Location,
-    bytes: &[u8],
-    context: &JobContext,
-    mut take: impl FnMut(Row, Option<i64>) -> Result<()>,
-) -> Result<()> {
-    let (mut reader, header) = Reader::new_and_metadata::<BTreeMap<String, Scalar>>(SliceRead::new(bytes))
-        .map_err(|fault| damaged(file, fault))?;
-    let spec_id = match header.get("partition-spec-id") {
-        Some(Scalar::Bytes(digits)) => String::from_utf8_lossy(digits).parse().ok(),
-        _ => None,
-    };
-    while let Some(row) = reader.deserialize_next().map_err(|fault| damaged(file, fault))? {
-        context.check()?;
-        take(row, spec_id)?;
-    }
-    Ok(())
 }

@@ -1,5 +1,6 @@
 //! Apache Iceberg, formats 1 to 3: the live files of a snapshot, from its metadata file and manifests.
 
+mod avro;
 mod deletes;
 mod manifests;
 mod metadata;
@@ -9,7 +10,8 @@ mod transforms;
 use bytes::Bytes;
 use futures::TryStreamExt;
 
-use self::manifests::{Manifest, each_row};
+use self::avro::each_row;
+use self::manifests::Manifest;
 use self::metadata::{Metadata, SnapshotEntry};
 pub(super) use self::metadata::{current, metadata_stem};
 use self::scan::Scan;
@@ -68,10 +70,7 @@ async fn manifests_of(
     let list = match (&snapshot.manifest_list, &snapshot.manifests) {
         (Some(list), _) => list,
         (None, Some(paths)) => {
-            return Ok(paths
-                .iter()
-                .map(|path| Manifest { manifest_path: path.clone(), ..Manifest::default() })
-                .collect());
+            return Ok(paths.iter().map(|path| Manifest { path: path.clone(), ..Manifest::default() }).collect());
         }
         (None, None) => return Err(damaged(metadata_file, "its snapshot names no manifest list")),
     };
@@ -102,9 +101,9 @@ async fn read_manifests(
     add: fn(&mut Scan, &Manifest, &Location, &[u8], &JobContext) -> Result<()>,
 ) -> Result<Scan> {
     let each = manifests.into_iter().map(|manifest| async move {
-        let (file, bytes) = fetch(reader, root, &manifest.manifest_path).await?;
+        let (file, bytes) = fetch(reader, root, &manifest.path).await?;
         // Avro has no end mark, so a file that was cut between two blocks would read as a shorter one.
-        match manifest.manifest_length {
+        match manifest.length {
             Some(stated) if stated > bytes.len() as i64 => {
                 Err(damaged(&file, format!("it has {} bytes, and the manifest list says {stated}", bytes.len())))
             }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::de::IgnoredAny;
 
+use super::avro::each_row;
 use super::deletes::{DeleteIndex, PartitionKey};
-use super::manifests::{Bound, DELETED, Entry, Manifest, each_row};
+use super::manifests::{Bound, DELETED, Entry, Manifest};
 use super::metadata::{Column, Metadata, PartitionSpec};
 use crate::context::JobContext;
 use crate::model::{Result, TableFile};
