@@ -1,5 +1,6 @@
 //! What every step of one job shares.
 
+use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -77,8 +78,7 @@ impl JobContext {
     }
 
     /// [`Self::charging`], for async work.
-    pub(crate) async fn charged<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
+    pub(crate) async fn charged<T>(&self, mut work: Pin<&mut impl Future<Output = T>>) -> T {
         std::future::poll_fn(|task| self.charging(|| work.as_mut().poll(task))).await
     }
 

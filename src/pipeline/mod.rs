@@ -4,6 +4,7 @@
 mod input;
 mod parse;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -19,17 +20,24 @@ use crate::spec::{Job, Spec};
 /// Plans `spec`. Dropping the future stops the work.
 pub(crate) async fn run(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Plan> {
     let (is_quick, started) = (spec.is_trivial(), Instant::now());
-    let (job, mut listed) = context.charged(gather(spec, storage, context)).await?;
-    let inspected = inspect(&job, &mut listed, storage, context).await?;
-    let plan = context.charged(split(job, listed, inspected, is_quick, storage, context)).await?;
+    let steps = pin!(async {
+        let (job, mut listed) = gather(spec, storage, context).await?;
+        let inspected = inspect(&job, &mut listed, storage, context).await?;
+        split(job, listed, inspected, is_quick, storage, context).await
+    });
+    let plan = context.charged(steps).await?;
     metrics::histogram!("splitplan_planning_seconds", "planner" => plan.planner.name()).record(started.elapsed());
     Ok(plan)
 }
 
 /// Lists once, searches for the settings that give the spec's `tasks`, and plans with them.
 pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Tuned> {
+    context.charged(pin!(search_and_plan(spec, storage, context))).await
+}
+
+async fn search_and_plan(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Tuned> {
     advice::wanted_tasks(&spec.job)?;
-    let (mut job, mut listed) = context.charged(gather(spec, storage, context)).await?;
+    let (mut job, mut listed) = gather(spec, storage, context).await?;
     let inspected = inspect(&job, &mut listed, storage, context).await?;
     let lines = match job.planner()?.lines_per_split() {
         Some(_) => content::line_counts(&listed.files, inspected.as_ref(), storage, context).await?,
@@ -40,7 +48,7 @@ pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext
         Ok((advice::search(&mut job, input)?, job, listed))
     };
     let (proposal, job, listed) = blocking(context, search).await?;
-    let plan = context.charged(split(job, listed, inspected, false, storage, context)).await?;
+    let plan = split(job, listed, inspected, false, storage, context).await?;
     blocking(context, move |_| Ok(proposal.confirmed_by(plan))).await
 }
 
