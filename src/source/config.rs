@@ -97,12 +97,50 @@ pub(super) enum Credentials {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct S3Config {
-    pub(super) credentials: Credentials,
-    pub(super) endpoint: Option<Secret>,
-    pub(super) region: Option<String>,
+    credentials: Option<Credentials>,
+    /// A profile of AWS's shared config and credentials files.
+    pub(super) profile: Option<String>,
     pub(super) access_key_id: Option<Secret>,
     pub(super) secret_access_key: Option<Secret>,
     pub(super) session_token: Option<Secret>,
+    pub(super) endpoint: Option<Secret>,
+    pub(super) region: Option<String>,
+    pub(super) requester_pays: Option<bool>,
+    buckets: BTreeMap<String, S3Config>,
+}
+
+impl S3Config {
+    pub(super) fn credentials(&self) -> Credentials {
+        self.credentials.unwrap_or_default()
+    }
+
+    /// The bucket's own section over this one. An identity comes whole from one of them.
+    pub(super) fn of_bucket(&self, bucket: &str) -> Self {
+        let own = self.buckets.get(bucket).unwrap_or(self);
+        let identity = if own.credentials.is_some() || own.profile.is_some() { own } else { self };
+        Self {
+            endpoint: own.endpoint.clone().or_else(|| self.endpoint.clone()),
+            region: own.region.clone().or_else(|| self.region.clone()),
+            requester_pays: own.requester_pays.or(self.requester_pays),
+            ..identity.clone()
+        }
+    }
+
+    fn check(&self, section: &str) -> Result<(), String> {
+        check_addresses(&format!("[{section}] endpoint"), self.endpoint.as_slice())?;
+        let keys = [&self.access_key_id, &self.secret_access_key].map(Option::is_some);
+        check_keys(
+            section,
+            self.credentials(),
+            keys.contains(&true),
+            keys == [true; 2],
+            "access_key_id and secret_access_key",
+        )?;
+        if self.profile.is_some() && matches!(self.credentials(), Credentials::Static | Credentials::Anonymous) {
+            return Err(format!("[{section}] has a profile that would not be used. Remove `profile` or `credentials`"));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -126,7 +164,7 @@ pub(super) struct AzureConfig {
 
 /// Text that is never printed.
 #[derive(Clone, Deserialize)]
-pub(super) struct Secret(String);
+pub(super) struct Secret(pub(super) String);
 
 impl Secret {
     pub(super) fn expose(&self) -> &str {
@@ -181,31 +219,37 @@ impl StorageConfig {
             }
             check_addresses(&format!("[hdfs.\"{name}\"] namenodes"), &cluster.namenodes)?;
         }
-        let s3_keys = [&s3.access_key_id, &s3.secret_access_key].map(Option::is_some);
-        let azure_key = azure.access_key.is_some() || azure.sas_token.is_some();
-        let gcs_key = gcs.service_account_file.is_some();
-        let stores = [
-            (
-                "s3",
-                &s3.endpoint,
-                s3.credentials,
-                s3_keys.contains(&true),
-                s3_keys == [true; 2],
-                "access_key_id and secret_access_key",
-            ),
-            ("gcs", &gcs.endpoint, gcs.credentials, gcs_key, gcs_key, "service_account_file"),
-            ("azure", &azure.endpoint, azure.credentials, azure_key, azure_key, "access_key or sas_token"),
-        ];
-        for (section, endpoint, credentials, has_some, has_all, keys) in stores {
-            check_addresses(&format!("[{section}] endpoint"), endpoint.as_slice())?;
-            if credentials == Credentials::Static && !has_all {
-                return Err(format!("[{section}] has static credentials but lacks a key. Give {keys}"));
+        s3.check("s3")?;
+        for (name, bucket) in &s3.buckets {
+            if name.contains('/') || !bucket.buckets.is_empty() {
+                return Err(
+                    "an [s3.buckets.\"NAME\"] section is not named by a bucket alone. Name it by what follows s3://"
+                        .into(),
+                );
             }
-            if credentials != Credentials::Static && has_some {
-                return Err(format!("[{section}] has keys that would not be used. Add credentials = \"static\""));
-            }
+            bucket.check(&format!("s3.buckets.\"{name}\""))?;
         }
-        Ok(())
+        check_addresses("[gcs] endpoint", gcs.endpoint.as_slice())?;
+        let gcs_key = gcs.service_account_file.is_some();
+        check_keys("gcs", gcs.credentials, gcs_key, gcs_key, "service_account_file")?;
+        check_addresses("[azure] endpoint", azure.endpoint.as_slice())?;
+        let azure_key = azure.access_key.is_some() || azure.sas_token.is_some();
+        check_keys("azure", azure.credentials, azure_key, azure_key, "access_key or sas_token")
+    }
+}
+
+fn check_keys(
+    section: &str,
+    credentials: Credentials,
+    has_some: bool,
+    has_all: bool,
+    keys: &str,
+) -> Result<(), String> {
+    match credentials {
+        Credentials::Static if has_all => Ok(()),
+        Credentials::Static => Err(format!("[{section}] has static credentials but lacks a key. Give {keys}")),
+        _ if has_some => Err(format!("[{section}] has keys that would not be used. Add credentials = \"static\"")),
+        _ => Ok(()),
     }
 }
 
@@ -255,6 +299,8 @@ mod tests {
             ("[azure]\ncredentials = \"static\"", "access_key or sas_token"),
             ("[hdfs.prod]\nnamenodes = [\"hunter2:9870\"]", "[hdfs.\"prod\"] namenodes"),
             ("[hdfs.prod]\nnamenodes = \"http://hunter2\"", "line 2"),
+            ("[s3.buckets.b]\nsecret_access_key = \"hunter2\"", "[s3.buckets.\"b\"] has keys"),
+            ("[s3]\ncredentials = \"anonymous\"\nprofile = \"hunter2\"", "a profile"),
             ("[storage]\ntimeout = 30", "\"30s\""),
             ("[storage]\nconcurrency = 0", "line 2"),
         ];

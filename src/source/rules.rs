@@ -27,7 +27,7 @@ pub(crate) struct Listed {
 }
 
 impl Listed {
-    pub(super) fn warn_if_empty(&mut self) {
+    pub(crate) fn warn_if_empty(&mut self) {
         let has_skipped = |reason| self.skipped.0.contains_key(&reason);
         let cause_and_fix = match self.files.len() {
             1.. => return,

@@ -193,3 +193,17 @@ async fn a_store_that_ignores_or_refuses_start_after_is_still_listed_whole() {
         assert!(store.requests().len() <= 30 + 2 + 16, "{}", store.requests().len());
     }
 }
+
+#[tokio::test]
+async fn a_cluster_that_asks_for_kerberos_is_told_from_other_refusals() {
+    let store = FaultyStore::start();
+    let root = format!("webhdfs://{}/logs", store.address);
+    let mut app = TestApp::unstarted(&["--allow", &root]);
+    let nothing = app.write("empty", "");
+    app.env = ["KRB5_CONFIG", "KRB5CCNAME", "KRB5_CLIENT_KTNAME"].map(|name| (name.into(), nothing.clone())).into();
+    app.restart();
+    store.inject(always(Fault::AnswerWith(401, "WWW-Authenticate: Negotiate".into(), String::new()), |_| true));
+    let detail = app.post("/v1/plan", &spec(&root)).await.problem(502, "storage_denied");
+    let cause = if cfg!(feature = "kerberos") { "Kerberos login failed" } else { "--features kerberos" };
+    assert!(detail.contains(cause), "{detail}");
+}

@@ -252,6 +252,7 @@ async fn without_credentials_no_metadata_service_is_asked() {
     let urls = ["AWS_METADATA_ENDPOINT", "IDENTITY_ENDPOINT"].map(|name| (name.to_owned(), url.clone()));
     let hosts = ["GCE_METADATA_HOST", "GCE_METADATA_IP"].map(|name| (name.to_owned(), mock.address.clone()));
     app.env = [urls, hosts].concat();
+    app.env.push(("HOME".into(), app.root.to_str().unwrap().into()));
     let config = ["s3", "gcs", "azure"].map(|store| format!("{store}.endpoint = {url:?}\n")).concat();
     let config = app.write("config.toml", config);
     app.flags.extend(["--config".into(), config]);

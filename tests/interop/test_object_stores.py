@@ -147,12 +147,12 @@ def test_a_parallel_listing_has_every_key_once(store, start_server, seaweedfs, a
     keys = random_keys(rng)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda key: put(f"random/{key}", b"x"), keys))
-    depths = {"": lambda _: True, "/*": lambda _: True, "/*/*": lambda depth: depth > 0}
-    for page_size in [3, 8, 40]:
+    globs = {"": "", "/*": "", "/*/*": ".*/", "/0*": "0"}
+    for page_size in [3, 20]:
         server = configured(start_server, tmp_path, f"{config}[storage]\npage_size = {page_size}\n", root)
-        for glob, is_matched in depths.items():
+        for glob, start in globs.items():
             listed = paths(server.plan({"inputs": [f"{root}/random{glob}"], "conf": RECURSIVE}))
-            assert listed == [f"{root}/random/{key}" for key in keys if is_matched(key.count("/"))]
+            assert listed == [f"{root}/random/{key}" for key in keys if re.match(start, key)]
 
 
 def test_a_glob_over_many_small_folders_lists_them_flat(s3_server, seaweedfs):

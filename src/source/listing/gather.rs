@@ -13,6 +13,8 @@ use crate::source::stores::backend::{Located, changed, concurrently};
 
 /// About what a NameNode's answer takes for one block, as text and parsed.
 const BYTES_PER_LOCATED_BLOCK: u64 = 2048;
+/// The most that a NameNode has ever allowed by default.
+const MAX_BLOCKS_PER_FILE: u64 = 1 << 20;
 
 pub(crate) async fn gather(
     inputs: &[Found<'_>],
@@ -31,7 +33,7 @@ pub(crate) async fn gather(
         let wanted = |file: &&Chosen| has_locations(file);
         let each = batch.iter().filter(wanted).map(|file| async move {
             let (mut in_memory, blocks) = (Charge::default(), file.status.length / file.status.block_size.max(512) + 1);
-            in_memory.cover(blocks.saturating_mul(BYTES_PER_LOCATED_BLOCK) as usize)?;
+            in_memory.cover((blocks.min(MAX_BLOCKS_PER_FILE) * BYTES_PER_LOCATED_BLOCK) as usize)?;
             let located = inputs[file.input].source.locate(&child(file.directory, file.name), file.status.length).await;
             located.map(|located| (located, in_memory)).map_err(|error| error.at(format!("inputs[{}]", file.input)))
         });
@@ -132,7 +134,6 @@ impl Gatherer<'_> {
             corrupt_warning(&self.tallies.corrupt),
         ];
         self.listed.warnings.extend(warnings.into_iter().flatten());
-        self.listed.warn_if_empty();
         self.listed
     }
 }

@@ -111,7 +111,6 @@ impl<'a> Table<'a> {
         listed.warnings.extend(warnings.into_iter().flatten());
         listed.warnings.extend(rules.spark.warnings.iter().cloned().chain(rules.spark.not_for_saved_listings()));
         listed.warnings.extend(tables.warnings());
-        listed.warn_if_empty();
         Ok(listed)
     }
 

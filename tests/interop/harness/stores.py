@@ -47,13 +47,13 @@ def _azurite_command() -> list[str]:
     return [str(node), str(script)]
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with ExitStack() as held:
         listeners = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [listener.getsockname()[1] for listener in listeners]
 
 
-class _Daemon:
+class Daemon:
     def _start(
         self, folder: Path, command: Sequence[str], env: Mapping[str, str], prepare: Callable[[], object]
     ) -> None:
@@ -80,7 +80,7 @@ class _Daemon:
         self._process.wait()
 
 
-class SeaweedFs(_Daemon):
+class SeaweedFs(Daemon):
     """An S3 server with two buckets: `private`, which needs the keys, and `public`."""
 
     ACCESS_KEY = "interop-access-key"
@@ -96,7 +96,7 @@ class SeaweedFs(_Daemon):
         listeners = [
             f"{part}.port{kind}" for part in ["master", "volume", "filer", "s3"] for kind in ["", ".grpc"]
         ]
-        ports = dict(zip(listeners, _free_ports(len(listeners)), strict=True))
+        ports = dict(zip(listeners, free_ports(len(listeners)), strict=True))
         self.endpoint = f"http://127.0.0.1:{ports['s3.port']}"
         self._s3 = boto3.client(
             "s3",
@@ -131,7 +131,7 @@ class SeaweedFs(_Daemon):
         self._s3.put_object(Bucket=bucket, Key=key, Body=data)
 
 
-class Azurite(_Daemon):
+class Azurite(Daemon):
     """Azure's own emulator, with the one container `data`."""
 
     ACCOUNT = "interop"
@@ -139,7 +139,7 @@ class Azurite(_Daemon):
     ROOT = f"abfss://data@{ACCOUNT}.dfs.core.windows.net"
 
     def __init__(self, folder: Path) -> None:
-        [port] = _free_ports(1)
+        [port] = free_ports(1)
         self.endpoint = f"http://127.0.0.1:{port}/{self.ACCOUNT}"
         credential = {"account_name": self.ACCOUNT, "account_key": self.KEY}
         service = BlobServiceClient(self.endpoint, credential, retry_total=0, use_env_settings=False)

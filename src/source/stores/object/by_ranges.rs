@@ -8,7 +8,7 @@ use futures::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 
 use super::calls::Calls;
-use super::client::{Client, Query};
+use super::client::{Client, Query, key_prefix};
 use super::scan::{Scan, Start};
 use super::wire::Page;
 use crate::model::{Code, Result};
@@ -42,6 +42,7 @@ impl Listing<'_> {
             let may_guess = self.may_guess && !client.lacks_start_after.load(Relaxed);
             self.calls.fill(|| {
                 let ((run, start), query) = (self.scan.next(may_guess)?, self.query.clone());
+                let start = if let Start::After(key) = start { Start::After(plain_key(&key, &query)) } else { start };
                 Some(async move { (run, start.clone(), client.page(&query, start).await) }.boxed())
             });
             let (run, start, answer) = self.calls.next_answer().await.expect("a run that must go on has a call");
@@ -73,6 +74,14 @@ impl Listing<'_> {
         page.folders.retain(|_| are_new.next() == Some(true));
         Ok(page)
     }
+}
+
+/// A key near `guess` that could be in the listing. After any other, a store on a file system makes keys up.
+fn plain_key(guess: &str, query: &Query) -> String {
+    let folder = key_prefix(query.directory);
+    let names = guess.strip_prefix(&folder).unwrap_or("~").split('/').take(if query.is_flat { usize::MAX } else { 1 });
+    let names: Vec<_> = names.map(|name| if matches!(name, "" | "." | "..") { "0" } else { name }).collect();
+    folder + &names.join("/")
 }
 
 /// Whether a whole page lies before the key that it should start after.

@@ -10,8 +10,9 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta};
 
 use super::connect::{Bucket, connect};
+use super::profile::ProfileFault;
 use super::scan::Start;
-use super::transport::{Exchange, Operation, cause_of};
+use super::transport::{Exchange, Operation, Seen, cause_of};
 use super::wire::Page;
 use crate::model::{Code, Error, Result, quoted};
 use crate::source::config::StorageConfig;
@@ -76,6 +77,9 @@ impl Client {
     {
         let (bucket, asked_in) = self.bucket.lock().expect("held only to swap").clone();
         let answer = send(bucket).await;
+        if let Some(fault) = answer.as_ref().err().and_then(ProfileFault::behind) {
+            *exchange.seen() = Seen { status: Some(403), cause: Some(fault.to_string()), ..Seen::default() };
+        }
         let region = {
             let seen = exchange.seen();
             seen.region.clone().filter(|_| matches!(seen.status, Some(301 | 307 | 400)))

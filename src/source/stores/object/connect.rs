@@ -13,6 +13,7 @@ use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder, GoogleConfigKe
 use object_store::list::PaginatedListStore;
 use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig, StaticCredentialProvider};
 
+use super::profile::ProfileCredentials;
 use super::transport::Connector;
 use crate::model::{Code, Error, Result};
 use crate::source::config::{AzureConfig, Credentials, GcsConfig, S3Config, Secret, StorageConfig, Tuning};
@@ -46,7 +47,12 @@ pub(super) fn connect(
         |fault: &str| Error::new(Code::StoreNotConfigured, format!("`{}` cannot be reached: {fault}.", origin.prefix));
     let connector = Connector { store: kind, timeout: tuning.timeout, slowdowns: slowdowns.clone() };
     let built = match kind {
-        StoreKind::S3 => build!(s3(name, &config.s3, region).map_err(unusable)?, S3Key, connector, tuning),
+        StoreKind::S3 => build!(
+            s3(name, &config.s3.of_bucket(name), region, tuning).map_err(|fault| unusable(&fault))?,
+            S3Key,
+            connector,
+            tuning
+        ),
         StoreKind::Gcs => build!(gcs(name, &config.gcs).map_err(unusable)?, GcsKey, connector, tuning),
         _ => build!(azure(name, &config.azure).map_err(unusable)?, AzureKey, connector, tuning),
     };
@@ -81,9 +87,9 @@ fn is_true(value: Option<String>) -> bool {
     value.is_some_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "on" | "yes" | "y"))
 }
 
-fn s3(bucket: &str, config: &S3Config, region: Option<&str>) -> Result<AmazonS3Builder, &'static str> {
-    let mut builder =
-        if reads_environment(config.credentials) { AmazonS3Builder::from_env() } else { AmazonS3Builder::new() };
+fn s3(bucket: &str, config: &S3Config, region: Option<&str>, tuning: &Tuning) -> Result<AmazonS3Builder, String> {
+    let credentials = config.credentials();
+    let mut builder = if reads_environment(credentials) { AmazonS3Builder::from_env() } else { AmazonS3Builder::new() };
     let settings = [
         (S3Key::S3Endpoint, config.endpoint.as_ref().map(Secret::expose)),
         (S3Key::Client(ClientConfigKey::AllowHttp), allow_http(config.endpoint.as_ref())),
@@ -91,7 +97,8 @@ fn s3(bucket: &str, config: &S3Config, region: Option<&str>) -> Result<AmazonS3B
         (S3Key::AccessKeyId, config.access_key_id.as_ref().map(Secret::expose)),
         (S3Key::SecretAccessKey, config.secret_access_key.as_ref().map(Secret::expose)),
         (S3Key::Token, config.session_token.as_ref().map(Secret::expose)),
-        (S3Key::SkipSignature, (config.credentials == Credentials::Anonymous).then_some("true")),
+        (S3Key::SkipSignature, (credentials == Credentials::Anonymous).then_some("true")),
+        (S3Key::RequestPayer, config.requester_pays.map(|pays| if pays { "true" } else { "false" })),
         (S3Key::Bucket, Some(bucket)),
     ];
     for (key, value) in settings.into_iter().filter_map(|(key, value)| Some((key, value?))) {
@@ -99,23 +106,33 @@ fn s3(bucket: &str, config: &S3Config, region: Option<&str>) -> Result<AmazonS3B
     }
     let value = |key| builder.get_config_value(&key);
     let has = |keys: [S3Key; 2]| keys.into_iter().all(|key| value(key).is_some());
-    if let Some(endpoint) = value(S3Key::S3Endpoint).or_else(|| value(S3Key::Endpoint)) {
-        match reqwest::Url::parse(&endpoint).as_ref().map(reqwest::Url::scheme) {
+    let endpoint = value(S3Key::S3Endpoint).or_else(|| value(S3Key::Endpoint));
+    if let Some(endpoint) = &endpoint {
+        match reqwest::Url::parse(endpoint).as_ref().map(reqwest::Url::scheme) {
             Ok("https") => {}
             Ok("http") if is_true(value(S3Key::Client(ClientConfigKey::AllowHttp))) => {}
-            Ok("http") => return Err("its endpoint is plain HTTP. Set AWS_ALLOW_HTTP=true to allow that"),
-            _ => return Err("AWS_ENDPOINT_URL is not a web address. Write it as https://HOST:PORT"),
+            Ok("http") => return Err("its endpoint is plain HTTP. Set AWS_ALLOW_HTTP=true to allow that".into()),
+            _ => return Err("AWS_ENDPOINT_URL is not a web address. Write it as https://HOST:PORT".into()),
         }
     }
     let has_credentials = has([S3Key::AccessKeyId, S3Key::SecretAccessKey])
         || has([S3Key::WebIdentityTokenFile, S3Key::RoleArn])
         || is_true(value(S3Key::SkipSignature));
-    if !has_credentials && config.credentials != Credentials::Instance {
-        return Err(
-            "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set `credentials` under [s3] in the --config file to \"static\", \"anonymous\" or \"instance\"",
-        );
+    if has_credentials && config.profile.is_none() {
+        return Ok(builder);
     }
-    Ok(builder)
+    let is_instance = credentials == Credentials::Instance;
+    let Some(profile) = ProfileCredentials::find(config.profile.as_deref(), is_instance, tuning)? else {
+        let fault = "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, or set `profile` under [s3] in the --config file, or `credentials` there to \"static\", \"anonymous\" or \"instance\"";
+        return if is_instance { Ok(builder) } else { Err(fault.into()) };
+    };
+    if let Some(region) = profile.region.as_ref().filter(|_| value(S3Key::Region).is_none()) {
+        builder = builder.with_region(region);
+    }
+    if let Some(url) = profile.endpoint.as_ref().filter(|_| endpoint.is_none()).map(Secret::expose) {
+        builder = builder.with_endpoint(url).with_allow_http(!url.starts_with("https:"));
+    }
+    Ok(builder.with_credentials(Arc::new(profile)))
 }
 
 fn gcs(bucket: &str, config: &GcsConfig) -> Result<GoogleCloudStorageBuilder, &'static str> {

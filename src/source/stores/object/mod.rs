@@ -6,6 +6,8 @@ mod calls;
 mod client;
 mod connect;
 mod key_space;
+mod profile;
+mod profile_host;
 mod scan;
 #[cfg(test)]
 mod scan_tests;

@@ -8,10 +8,11 @@ use std::time::Instant;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::LOCATION;
-use reqwest::{Certificate, Response, StatusCode, Url, redirect};
+use reqwest::{Certificate, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
 
-use super::wire::{ErrorReply, RemoteException};
+use super::login::{Login, SendError};
+use super::wire::{ErrorReply, RemoteException, TokenReply};
 use crate::model::{Code, Error, Result, quoted};
 use crate::source::config::{HdfsConfig, StorageConfig, Tuning};
 use crate::source::location::{Origin, StoreKind};
@@ -27,6 +28,7 @@ pub(super) struct Client {
     /// The NameNode that last answered.
     active: AtomicUsize,
     cluster: HdfsConfig,
+    pub(super) login: Login,
     /// The DataNodes that failed a read, as `excludedatanodes` names them, and when they did.
     pub(super) failed_datanodes: Mutex<HashMap<String, Instant>>,
 }
@@ -89,6 +91,7 @@ impl Client {
             namenodes,
             active: AtomicUsize::new(0),
             cluster,
+            login: Login::default(),
             failed_datanodes: Mutex::default(),
         })
     }
@@ -138,8 +141,31 @@ impl Client {
     }
 
     pub(super) async fn follow(&self, target: Url, call: &Call<'_>) -> Result<Response, Failure> {
-        let response = self.http.get(target).send().await.map_err(|error| broken(&error))?;
+        let response = self.execute(self.http.get(target)).await?;
         self.successful(response, call).await
+    }
+
+    /// A delegation token for reading, once the cluster has asked for Kerberos.
+    pub(super) async fn read_token(&self) -> Option<String> {
+        let fetch = async {
+            let reply =
+                self.json::<TokenReply>(Call { op: "GETDELEGATIONTOKEN", label: "token", path: "", query: &[] });
+            Some(reply.await.ok()?.token.url_string)
+        };
+        self.login.read_token(fetch).await
+    }
+
+    /// Only a configured server is ever offered a ticket.
+    async fn execute(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let request = request.build().map_err(|error| broken(&error))?;
+        let has_token = request.url().query_pairs().any(|(key, _)| key == "delegation");
+        if has_token || self.configured(request.url()).is_none() {
+            return self.http.execute(request).await.map_err(|error| broken(&error));
+        }
+        self.login.send(&self.http, request).await.map_err(|error| match error {
+            SendError::Network(error) => broken(&error),
+            SendError::Login(cause) => Failure::Denied(cause),
+        })
     }
 
     /// Tries each NameNode in turn, and waits a little longer after each round.
@@ -176,13 +202,13 @@ impl Client {
         let mut request = self.http.get(url).query(&[("op", call.op)]).query(call.query);
         if let Some(token) = self.token().await? {
             request = request.query(&[("delegation", token)]);
-        } else if let Some(user) = &self.cluster.user {
+        } else if let Some(user) = self.cluster.user.as_ref().filter(|_| !self.login.uses_kerberos()) {
             request = request.query(&[("user.name", user)]);
         }
         if short {
             request = request.timeout(self.tuning.timeout);
         }
-        request.send().await.map_err(|error| broken(&error))
+        self.execute(request).await
     }
 
     async fn token(&self) -> Result<Option<String>, Failure> {
@@ -248,7 +274,7 @@ impl Client {
             Failure::Denied(cause) => Error::new(
                 Code::StorageDenied,
                 format!(
-                    "HDFS denied access to {name}: {cause}. Set `user` or `delegation_token_file` for the cluster in the --config file. splitplan cannot log in with Kerberos."
+                    "HDFS denied access to {name}: {cause}. Check `user` or `delegation_token_file` for the cluster in the --config file or, with Kerberos, the ticket cache or KRB5_CLIENT_KTNAME."
                 ),
             ),
         }

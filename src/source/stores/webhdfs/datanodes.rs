@@ -17,10 +17,22 @@ const MOST_EXCLUDED: usize = 16;
 
 /// A response whose body is the bytes of `range`.
 pub(super) async fn open(client: &Client, path: &str, range: Range<u64>) -> Result<Response, Failure> {
+    let token = client.read_token().await;
+    match open_with(client, path, range.clone(), token.as_deref()).await {
+        Err(Failure::Denied(_)) if token.is_some() => {
+            client.login.forget_read_token().await;
+            open_with(client, path, range, None).await
+        }
+        answer => answer,
+    }
+}
+
+async fn open_with(client: &Client, path: &str, range: Range<u64>, token: Option<&str>) -> Result<Response, Failure> {
     let (started, mut retries) = (Instant::now(), 0);
     let (mut excluded, mut last_cause) = (recently_failed(client), None);
     loop {
         let mut query = vec![("offset", range.start.to_string()), ("length", (range.end - range.start).to_string())];
+        query.extend(token.map(|token| ("delegation", token.to_owned())));
         if !excluded.is_empty() {
             query.push(("excludedatanodes", Vec::from_iter(excluded.clone()).join(",")));
         }

@@ -2,6 +2,9 @@
 
 mod client;
 mod datanodes;
+#[cfg(feature = "kerberos")]
+mod kerberos;
+mod login;
 mod store;
 mod wire;
 

@@ -196,3 +196,16 @@ pub(super) struct RemoteException {
     pub(super) exception: String,
     pub(super) message: Option<String>,
 }
+
+/// `GETDELEGATIONTOKEN`.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct TokenReply {
+    pub(super) token: Token,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Token {
+    pub(super) url_string: String,
+}
