@@ -41,6 +41,10 @@ pub fn footer(file: &[u8]) {
     crate::content::fuzz_footer(file);
 }
 
+pub fn listing_page(xml: &[u8]) {
+    crate::source::fuzz_listing_page(xml);
+}
+
 pub fn glob(text: &str) {
     if let Ok(input) = Input::parse(text, Some("hdfs://cluster"), &LIMITS) {
         assert!(input.expansions() <= LIMITS.max_glob_expansions);

@@ -105,6 +105,7 @@ pub(crate) async fn gather(spec: Spec, storage: &Storage, context: &Arc<JobConte
     context.enter(Phase::Listing);
     let mut listed = input::list(&mut job, input, storage, context).await?;
     context.set_files(listed.files.len() as u64);
+    listed.warn_if_empty();
     if job.rows {
         let rule = job.planner()?.row_rule();
         listed.row_groups = Some(content::row_groups(&listed.files, rule, job.file_format, storage, context).await?);

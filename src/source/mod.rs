@@ -32,4 +32,6 @@ pub(crate) use saved::{ListingFormat, read_listing};
 pub(crate) use spark_options::{SPARK_LISTING_KEYS, SparkOptions};
 pub(crate) use storage::Storage;
 pub(crate) use stores::backend::ByteStream;
+#[cfg(fuzzing)]
+pub(crate) use stores::fuzz_listing_page;
 pub(crate) use tables::TableInput;

@@ -3,6 +3,7 @@
 mod access;
 mod advice;
 mod app;
+mod buckets;
 mod cases;
 mod cli;
 mod columnar_files;

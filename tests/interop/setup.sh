@@ -57,6 +57,18 @@ install_postgres() {
   command -v unshare >/dev/null || install_program util-linux util-linux
 }
 
+# A KDC, and what the `kerberos` feature builds with. Debian's packages, so that the binary finds the library.
+install_kerberos() {
+  if command -v krb5kdc >/dev/null && command -v krb5-config >/dev/null && compgen -G '/usr/lib/llvm*/lib/libclang*.so' >/dev/null; then
+    return
+  fi
+  local as_root=()
+  if ((EUID != 0)); then as_root=(sudo); fi
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq \
+    krb5-kdc krb5-admin-server krb5-user libkrb5-dev libclang-dev pkg-config >&2
+}
+
 install_python() {
   if cmp -s requirements.txt .venv/requirements.txt; then
     return

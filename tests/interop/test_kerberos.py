@@ -74,4 +74,4 @@ def test_without_a_ticket_the_error_says_so(start_with, root, tmp_path):
     server = start_with(KRB5CCNAME=str(tmp_path / "none"))
     problem = json_of(server.post("/v1/plan", {"inputs": [root]}), status=502)
     assert problem["code"] == "storage_denied"
-    assert "No Kerberos credentials available" in problem["detail"]
+    assert "the Kerberos login failed: No credentials" in problem["detail"]

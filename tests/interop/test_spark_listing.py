@@ -36,7 +36,9 @@ def by_spark(spark, inputs, conf):
         frame = spark.session.read.schema("value string").options(**options).text(inputs)
         scan = frame._jdf.queryExecution().sparkPlan().collectLeaves().head()
         tasks = scan.inputRDD().filePartitions()
-        return sorted(file.toPath().toString() for n in range(tasks.size()) for file in tasks.apply(n).files())
+        return sorted(
+            file.toPath().toString() for n in range(tasks.size()) for file in tasks.apply(n).files()
+        )
     except (PySparkException, Py4JJavaError) as refusal:
         return re.findall(r"\[([A-Z_]+)\]", str(refusal))[0]
     finally:

@@ -5,6 +5,8 @@ mod by_ranges;
 mod calls;
 mod client;
 mod connect;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod key_space;
 mod profile;
 mod profile_host;
@@ -15,4 +17,6 @@ mod store;
 mod transport;
 mod wire;
 
+#[cfg(fuzzing)]
+pub(crate) use fuzzing::fuzz_listing_page;
 pub(crate) use store::{FOLDER_SUFFIX, ObjectStore};
