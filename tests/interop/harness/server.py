@@ -18,7 +18,7 @@ WITHHELD_VARIABLES = ("SPLITPLAN_", "AWS_", "AZURE_", "GOOGLE_")
 
 
 def binary() -> str:
-    return os.environ.get("SPLITPLAN_BIN", str(REPOSITORY / "target" / "release" / "splitplan"))
+    return os.environ.get("SPLITPLAN_BIN", str(REPOSITORY / "target" / "debug" / "splitplan"))
 
 
 def clean_environment() -> dict[str, str]:
