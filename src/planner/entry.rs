@@ -83,8 +83,6 @@ pub(crate) enum Shape {
     Apart,
     /// A split holds ranges of several files.
     Packed,
-    /// The same, and no range crosses the end of a block.
-    PackedBlocks,
 }
 
 impl Shape {
@@ -173,6 +171,11 @@ pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
     /// The size at which `file` would be cut, if that differs from file to file.
     fn split_size(&self, _files: &FileSet, _file: &File) -> Option<u64> {
         None
+    }
+
+    /// Whether a setting could be making its ranges cross blocks, so that another would keep reads local.
+    fn may_span_blocks(&self, _files: &FileSet) -> bool {
+        true
     }
 
     fn splittable(&self) -> Splittable {

@@ -141,7 +141,9 @@ fn path_ranks(files: &FileSet) -> Vec<u32> {
     by_path.sort_by(|a, b| compare_paths(a.0, b.0));
     let mut ranks = vec![0; files.len()];
     for (rank, equal) in (0..).zip(by_path.chunk_by(|a, b| a.0 == b.0)) {
-        equal.iter().for_each(|&(_, id)| ranks[id as usize] = rank);
+        for &(_, id) in equal {
+            ranks[id as usize] = rank;
+        }
     }
     ranks
 }

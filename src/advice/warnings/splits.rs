@@ -7,7 +7,6 @@ use crate::conf::keys;
 use crate::content::Format;
 use crate::manifest::metainfo_size;
 use crate::model::{FileId, MIB, Plan, Run, Warning, WarningCode, counted, human_size, quoted};
-use crate::planner::Shape;
 use crate::spec::Job;
 
 /// A split is short if the longest is at least this many times its length.
@@ -96,7 +95,7 @@ pub(super) fn fewer_tasks_than_asked(job: &Job, plan: &Plan) -> Option<Warning> 
 
 /// Remote reads that another split size would avoid.
 pub(super) fn splits_span_blocks(job: &Job, plan: &Plan) -> Option<Warning> {
-    if job.kind().entry().shape == Shape::PackedBlocks {
+    if !job.planner().ok()?.may_span_blocks(&plan.files) {
         return None;
     }
     let (mut splits, mut remote, mut examples) = (0, 0, Examples::default());

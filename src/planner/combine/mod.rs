@@ -10,7 +10,7 @@ use super::entry::{Entry, Input, Listing, MAPREDUCE_KEYS, Planned, Planner, Sett
 use super::hash_order::{Hashed, spread_hashes};
 use super::knobs::{Knob, Space, Tuning, sum};
 use crate::conf::keys;
-use crate::model::{Code, Decision, Error, File, Layout, Result, SplitClass};
+use crate::model::{Code, Decision, Error, File, FileSet, Layout, Result, SplitClass};
 use crate::source::Subdirectories;
 
 pub(super) static ENTRY: Entry = Entry {
@@ -21,7 +21,7 @@ pub(super) static ENTRY: Entry = Entry {
     reads_tasks: false,
     conf_flag: "-D",
     listing: Listing { subdirectories: Subdirectories::Vanish, ..Listing::HADOOP },
-    shape: Shape::PackedBlocks,
+    shape: Shape::Packed,
     longest_first: true,
     split_class: Some(SplitClass::Combine),
     build,
@@ -74,6 +74,11 @@ impl Planner for Combine {
             files: files.len() as u64,
         };
         Ok(Planned::new(splits.longest_first(), vec![decision]))
+    }
+
+    /// It cuts at the end of every block.
+    fn may_span_blocks(&self, _: &FileSet) -> bool {
+        false
     }
 
     fn tuning(&self, Input { files, .. }: Input, _: u64) -> Tuning {

@@ -175,7 +175,9 @@ impl<G: Generator> Grouped<G> {
                 self.rules.describe(share)
             );
             // The size of a task is then the group's, and not the original's.
-            decisions.iter_mut().for_each(|decision| decision.split_size = None);
+            for decision in &mut decisions {
+                decision.split_size = None;
+            }
             decisions.push(step(formula, decider, (share.weight > 0).then_some(share.weight)));
             splits
         } else {
@@ -272,6 +274,12 @@ impl<G: Generator> Planner for Grouped<G> {
         let knobs = grouping_alone.into_iter().chain([cutting_alone, both]).collect();
         let base_work = originals.saturating_mul(WORK_PER_ORIGINAL);
         Tuning::Search(Space { fewest: 1, base_work, work_per_cut: WORK_PER_ORIGINAL, ..Space::apart(files, knobs) })
+    }
+
+    /// A group reads from several hosts by design. Only originals longer than a block are worth a change.
+    fn may_span_blocks(&self, files: &FileSet) -> bool {
+        let min_size = self.generator.cutting(self.queue).min.size;
+        files.iter().any(|(_, file)| file.block_size < min_size)
     }
 
     fn overrules(&self, key: &Key) -> bool {

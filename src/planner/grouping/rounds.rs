@@ -137,8 +137,8 @@ pub(super) fn group(rules: Rules, share: Share, originals: &[Original], input: I
     rules.check()?;
     let mut names = input.files.names().clone();
     let nowhere = names.intern(NOWHERE);
-    let hashes = spread_hashes(&names);
-    let hashed = Hashed { names: &names, hashes: &hashes };
+    let codes = spread_hashes(&names);
+    let hashed = Hashed { names: &names, hashes: &codes };
     let weight =
         |original: &Original| if original.range.length == 0 { rules.empty_weight } else { original.range.length };
     let mut rounds = Rounds {

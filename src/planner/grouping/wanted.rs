@@ -69,7 +69,7 @@ impl Bounds {
         let average = totals.weight / divisor;
         let found = format!("an average group would be {} / {divisor} = {}", exact(totals.weight), human_size(average));
         let unchanged = |why: String| Wanted { formula: format!("{found}, {why}, so the number stays"), ..*by_slots };
-        let (key, side, size) = match average {
+        let (key, verdict, size) = match average {
             _ if average > max => (MAX_SIZE, "above max-size", max),
             _ if average >= min => {
                 return Ok(unchanged(format!("between min-size ({}) and max-size ({})", exact(min), exact(max))));
@@ -95,7 +95,7 @@ impl Bounds {
         let wrapped =
             if groups as u64 == true_count { String::new() } else { format!(", which overflows in Tez to {groups}") };
         let (total, size) = (exact(totals.weight), exact(size));
-        let formula = format!("{found}, {side}, so groups wanted = {total} / {size} + 1 = {true_count}{wrapped}");
+        let formula = format!("{found}, {verdict}, so groups wanted = {total} / {size} + 1 = {true_count}{wrapped}");
         Ok(Wanted { groups, key, formula })
     }
 

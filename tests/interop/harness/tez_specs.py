@@ -32,7 +32,7 @@ def _grouping_keys(rng: Random, total: int, file_count: int) -> dict[str, object
         least = max(1, total // rng.choice([2, 5, 20, 100, 1000]))
         most = least * rng.choice([1, 2, 20]) if rng.random() < 0.97 else least - 1
         keys |= {"min-size": least if rng.random() < 0.99 else 0, "max-size": most}
-    for key, share, values in [
+    choices: list[tuple[str, float, list[object]]] = [
         ("split-waves", 0.3, [0, 0.5, 0.7, 1, 1.3, 2.7, "3.7f"]),
         ("split-count", 0.15, [-1, 0, 1, rng.randint(2, 2 + file_count)]),
         ("by-length", 0.15, ["true", "false"]),
@@ -40,7 +40,8 @@ def _grouping_keys(rng: Random, total: int, file_count: int) -> dict[str, object
         ("rack-split-reduction", 0.25, [-1, 0, 0.01, 0.3, 1, 1.5]),
         ("node.local.only", 0.2, ["true"]),
         ("repeatable", 0.3, ["false"]),
-    ]:
+    ]
+    for key, share, values in choices:
         if rng.random() < share:
             keys[key] = rng.choice(values)
     return keys
