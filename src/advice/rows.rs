@@ -96,6 +96,9 @@ pub(super) fn most_working_tasks(files: &FileSet, groups: &RowGroups) -> u64 {
 
 pub(super) const REWRITE_FIX: &str = "rewrite the files with smaller row groups (parquet.block.size or orc.stripe.size, or row_group_size in pyarrow) or as more files";
 
+pub(super) const CUT_BETWEEN_FIX: &str =
+    "This planner cuts by bytes. To cut Parquet between row groups, set `records.format` to parquet";
+
 /// Says which tasks are empty for want of rows, and whether a setting can put the others to work.
 pub(super) fn empty_tasks(plan: &Plan) -> Option<Warning> {
     let Rows { groups, empty_splits, .. } = plan.rows.as_ref().filter(|rows| rows.empty_splits > 0)?;
@@ -116,6 +119,8 @@ pub(super) fn empty_tasks(plan: &Plan) -> Option<Warning> {
             counted(most, "task"),
             tune(most)
         )
+    } else if plan.planner.entry().reads_tasks {
+        format!("{CUT_BETWEEN_FIX}, which gives up to {most} tasks with work")
     } else if most < count {
         format!(
             "A setting helps in part: {} finds a split size that puts up to {most} tasks to work, one for each row group. For more, {REWRITE_FIX}",

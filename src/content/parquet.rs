@@ -43,7 +43,7 @@ impl Cutter for Parquet {
             }
             let per_group = RowGroups::BYTES_PER_GROUP + (size_of::<ParquetGroup>() + size_of::<Section>()) as u64;
             context.reserve(footer.groups.len() as u64 * per_group + if standalone { length } else { 0 })?;
-            Ok(Box::new(ParquetCuts::new(footer, standalone.then_some(encoded))) as _)
+            Ok(Box::new(ParquetCuts::new(footer, file_length, standalone.then_some(encoded))) as _)
         })
         .await
     }
@@ -90,17 +90,18 @@ struct ParquetCuts {
     footer: ParquetFooter,
     sections: Vec<Section>,
     offsets: Vec<u64>,
+    file_length: u64,
     /// The footer's bytes, if pieces are to stand alone.
     encoded: Option<Bytes>,
     bytes_in_tails: AtomicU64,
 }
 
 impl ParquetCuts {
-    fn new(footer: ParquetFooter, encoded: Option<Bytes>) -> Self {
+    fn new(footer: ParquetFooter, file_length: u64, encoded: Option<Bytes>) -> Self {
         let sections = sections(&footer.groups);
         let starts = sections.iter().map(|section| section.bytes.start);
         let offsets = starts.chain(sections.last().map(|section| section.bytes.end)).collect();
-        Self { footer, sections, offsets, encoded, bytes_in_tails: AtomicU64::new(0) }
+        Self { footer, sections, offsets, file_length, encoded, bytes_in_tails: AtomicU64::new(0) }
     }
 }
 
@@ -125,7 +126,13 @@ impl Cuts for ParquetCuts {
     }
 
     /// A row group goes to the side that holds its middle, as in Spark.
-    fn position(&self, cut: u64, _rule: Rule) -> usize {
+    fn position(&self, cut: u64, rule: Rule) -> usize {
+        let pages_end = self.offsets.last().copied().unwrap_or(0);
+        let cut = match rule {
+            Rule::After => cut,
+            // Even cuts were spread over the footer too, which no task reads.
+            Rule::AtOrAfter => (u128::from(cut) * u128::from(pages_end) / u128::from(self.file_length)) as u64,
+        };
         self.sections.partition_point(|section| section.bytes.start.midpoint(section.bytes.end) < cut)
     }
 

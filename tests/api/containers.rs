@@ -141,6 +141,9 @@ async fn parquet_ranges_name_their_row_groups_and_are_served_as_files_after_a_re
     assert_eq!((&ranges[0]["start"], warning_codes(&manifest)), (&json!(4), vec![]));
     let too_many = app.plan(&balanced(&path, 9, &json!({"format": "parquet"}))).await;
     assert_eq!(warning_codes(&too_many), ["fewer_tasks_than_asked"]);
+    let mostly_footer = app.write("b.parquet", parquet(&[5; 12]));
+    let even = app.plan(&balanced(&mostly_footer, 4, &json!({"format": "parquet"}))).await;
+    assert_eq!(ranges_in_file_order(&even).iter().map(|range| number(&range["rows"])).collect::<Vec<_>>(), [15; 4]);
 
     let spec = balanced(&path, 2, &json!({"format": "parquet", "standalone": true}));
     let job = app.run(&spec).await;

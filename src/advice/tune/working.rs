@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::search::{SWEEPS, WORK_FOR_CLOSE, WORK_FOR_EXACT, apply};
-use crate::advice::rows::{REWRITE_FIX, most_working_tasks};
+use crate::advice::rows::{CUT_BETWEEN_FIX, REWRITE_FIX, most_working_tasks};
 use crate::conf::Conf;
 use crate::model::{Code, MAX_SIZE, Plan, Result, RowGroups, Rows, counted};
 use crate::planner::{Input, Knob, Space, Values};
@@ -180,7 +180,7 @@ pub(super) fn reason(plan: &Plan, tasks: u64) -> Option<String> {
             counted(most, "task")
         ))
     } else if *empty_splits > 0 && plan.planner.entry().reads_tasks {
-        Some("This planner cuts by bytes, so some splits hold no row group. To cut between row groups, set `records.format` to parquet.".into())
+        Some(format!("{CUT_BETWEEN_FIX}."))
     } else if *empty_splits > 0 && working < tasks {
         Some(format!(
             "The row groups differ too much in size: {working} is the nearest to {tasks} that was found without far more empty tasks. For more, {REWRITE_FIX}."
