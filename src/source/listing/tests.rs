@@ -77,7 +77,10 @@ async fn hadoop_hides_only_the_last_name_of_a_match() {
 #[tokio::test]
 async fn spark_reads_partitions_and_no_other_subdirectory() {
     let folder = Folder::with(&["t/_k=1/p", "t/k=2/x/p", "t/k=2/p._COPYING_", "t/loose", "_u/top", "_u/sub/p"]);
-    assert_eq!(folder.names("t", Spark, Vanish).await, ["t/_k=1/p", "t/k=2/x/p", "files_outside_partitions"]);
+    assert_eq!(
+        folder.names("t", Spark, Vanish).await,
+        ["t/_k=1/p", "t/k=2/x/p", "conflicting_partitions", "files_outside_partitions"]
+    );
     assert_eq!(folder.names("t", Spark, Recurse).await, ["t/_k=1/p", "t/k=2/x/p", "t/loose"]);
     assert_eq!(folder.names("_u", Spark, Vanish).await, ["_u/top", "subdirectories_skipped"]);
 }
