@@ -1,37 +1,29 @@
-"""Counts the rows of a gzipped CSV file: whole, or with one process for each split of a manifest."""
+"""Counts the rows of a gzipped CSV file: whole, or planned by a server and read by two processes."""
 
-import base64
 import csv
 import gzip
-import io
-import json
 import multiprocessing
 import sys
-from pathlib import Path
-from typing import IO, Any
+from typing import TextIO
+
+import splitplan
 
 
-def count_rows(compressed: IO[bytes]) -> int:
-    with gzip.open(compressed, "rt", newline="") as text:
-        return sum(1 for _ in csv.DictReader(text))
+def count_rows(text: TextIO) -> int:
+    return sum(1 for _ in csv.DictReader(text))
 
 
-def count_piece(path: str, piece: dict[str, Any]) -> int:
-    with Path(path).open("rb") as file:
-        file.seek(piece["start"])
-        middle = file.read(piece["length"])
-    return count_rows(io.BytesIO(base64.b64decode(piece["head"]) + middle + base64.b64decode(piece["tail"])))
+def count_split(split: splitplan.Split) -> int:
+    return sum(map(count_rows, split.open("rt")))
 
 
-def main(path: str, manifest: str | None = None) -> int:
-    if manifest is None:
-        with Path(path).open("rb") as file:
-            return count_rows(file)
-    splits = json.loads(Path(manifest).read_text())["splits"]
-    with multiprocessing.Pool(len(splits)) as pool:
-        return sum(
-            pool.starmap(count_piece, [(path, piece) for split in splits for piece in split["ranges"]])
-        )
+def main(path: str, server: str | None = None) -> int:
+    if server is None:
+        with gzip.open(path, "rt", newline="") as text:
+            return count_rows(text)
+    plan = splitplan.plan(path, tasks=2, records={"format": "csv", "header": True}, server=server)
+    with multiprocessing.Pool(2) as pool:
+        return sum(pool.map(count_split, plan))
 
 
 if __name__ == "__main__":

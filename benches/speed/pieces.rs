@@ -16,6 +16,7 @@ use crate::table;
 use crate::workloads::MIB;
 
 const WORKERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/pieces.py");
+const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/clients/python/src");
 
 /// Rows of orders, whose last field is `note` with a word in place of its `@`.
 fn orders(size: u64, note: &str) -> Vec<u8> {
@@ -56,15 +57,16 @@ async fn plan(server: &Server, input: &str, aim: (&str, u64), records: &Value) -
     server.run(&Bytes::from(spec.to_string())).await.0
 }
 
-fn count_rows(file: &Path, manifest: Option<&Path>) -> String {
-    let output = Command::new("python3").arg(WORKERS).arg(file).args(manifest).output().unwrap();
+fn count_rows(file: &Path, server: Option<&str>) -> String {
+    let output =
+        Command::new("python3").arg(WORKERS).arg(file).args(server).env("PYTHONPATH", CLIENT).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
 pub(crate) async fn one_gzip_file() {
     let server = Server::start(&[]);
-    let [path, large, saved] = ["a.csv.gz", "large.csv.gz", "manifest.json"].map(|name| server.folder().join(name));
+    let [path, large] = ["a.csv.gz", "large.csv.gz"].map(|name| server.folder().join(name));
     let file = gzip(&orders(320 * MIB, "\"call @,\nthen ship\""));
     std::fs::write(&path, &file).unwrap();
     let (input, pieces) = (path.to_str().unwrap(), ("max_size", 32 * MIB));
@@ -87,12 +89,7 @@ pub(crate) async fn one_gzip_file() {
 
     let mut counts = Vec::new();
     let one = best_seconds(1, async || counts.push(count_rows(&path, None))).await;
-    let plan_and_work = async || {
-        let manifest = json(server.get(&format!("{}/splits", plan(&server, input, ("tasks", 2), &csv).await))).await;
-        std::fs::write(&saved, manifest.to_string()).unwrap();
-        counts.push(count_rows(&path, Some(&saved)));
-    };
-    let two = best_seconds(1, plan_and_work).await;
+    let two = best_seconds(1, async || counts.push(count_rows(&path, Some(&server.url)))).await;
     assert_eq!(counts[0], counts[1]);
     println!("| Planning plus two Python workers | {two:.1} s, {:.2}x the speed of one worker |", one / two);
 

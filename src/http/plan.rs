@@ -79,6 +79,8 @@ struct PlannerInfo {
     description: &'static str,
     /// Whether its plans can be written as Hadoop's staging files.
     staging: bool,
+    /// The flag that passes a setting to its engine, such as `-D`.
+    flag: &'static str,
     /// The `conf` keys that it reads, its own first.
     keys: Vec<KeyInfo>,
 }
@@ -103,6 +105,7 @@ async fn list_planners() -> Json<PlannerList> {
         name,
         description: name.entry().doc,
         staging: name.entry().split_class.is_some(),
+        flag: name.entry().conf_flag,
         keys: name
             .keys()
             .map(|key| KeyInfo {

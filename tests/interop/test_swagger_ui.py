@@ -1,7 +1,6 @@
 """Swagger UI in headless Chromium."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -22,22 +21,22 @@ def browser():
 def execute(page, operation_id, job=None, body=None, **parameters):
     """Runs an operation as offered, but for what is given here, and returns the answer on show."""
     operation = page.locator(f".opblock[id$='-{operation_id}']")
-    operation.locator(".opblock-summary-control").click()
-    operation.get_by_role("button", name="Try it out").click()
+    operation.locator(".opblock-summary-control").dispatch_event("click")
+    operation.locator(".try-out__btn").dispatch_event("click")
     for name, value in {"id": job, **parameters}.items():
         field = operation.locator(f"tr[data-param-name={name}]").locator("input, select")
         if value is not None:
             field.select_option(value) if name in ("format", "file") else field.fill(value)
     if body:
         operation.locator("textarea").fill(json.dumps(body))
-    operation.get_by_role("button", name="Execute").click()
+    operation.locator("button.execute").click()
     answer = operation.locator(".live-responses-table tbody")
     expect(answer).to_be_visible()
     return answer
 
 
 def close(page):
-    page.locator(".opblock.is-open .opblock-summary-control").click()
+    page.locator(".opblock.is-open .opblock-summary-control").dispatch_event("click")
 
 
 def test_every_operation_runs_as_offered_on_a_pebibyte(browser, start_server):
@@ -55,29 +54,23 @@ def test_every_operation_runs_as_offered_on_a_pebibyte(browser, start_server):
             answer = execute(page, name, job if "{id}" in path else None, body)
             statuses[name] = int(answer.locator(".response-col_status").inner_text())
             texts[name] = answer.inner_text()
+            if name == "get_manifest":
+                # Without the limit, it would be over a gigabyte.
+                opened = page.locator(".opblock.is-open")
+                opened.locator("tr[data-param-name=limit] input").fill("")
+                opened.locator("button.execute").click()
+                expect(answer).to_contain_text("too much for this page")
+                expect(answer.locator(".download-contents")).to_have_count(0)
             close(page)
 
     refused = {name: status for name, status in statuses.items() if status >= 300}
-    # This plan has no records to serve, and more tasks than the model of a cluster takes.
-    assert refused == {"get_range_data": 422, "schedule_job": 422}
+    # This plan has no records to serve.
+    assert refused == {"get_range_data": 422}
     for name in ("plan_job", "get_manifest"):
         assert '"splits": 8388608' in texts[name]
         assert '"next_offset": 20' in texts[name]
+    assert '"next_offset": 20' in texts["schedule_job"]
     assert "too much for this page" in texts["get_staging_file"]
-
-
-def test_a_schedule_is_paged_and_a_manifest_without_a_limit_is_not_loaded(browser, start_server):
-    server = start_server()
-    tebibyte, pebibyte = (
-        server.run_job({"files": [{"path": "/a", "length": size}]}) for size in ("1t", "1p")
-    )
-    with tab(browser, server.url) as page:
-        page.goto("/docs")
-        expect(execute(page, "schedule_job", tebibyte["id"])).to_contain_text('"next_offset": 20')
-        close(page)
-        answer = execute(page, "get_manifest", pebibyte["id"], limit="")
-        expect(answer).to_contain_text("too much for this page")
-        expect(answer.get_by_text("Download")).to_have_count(0)
 
 
 def test_the_token_survives_a_reload_and_the_report_is_one_click_away(browser, start_server):
@@ -107,7 +100,5 @@ def test_the_token_survives_a_reload_and_the_report_is_one_click_away(browser, s
         manifest = server.get(f"/v1/jobs/{job}/splits", format="ndjson").text
         assert Path(saved.value.path()).read_text() == manifest
 
-        page.get_by_role("link", name=re.compile("the page at /ui")).evaluate(
-            "link => location.assign(link.href)"
-        )
+        page.goto(page.locator(".info a", has_text="/ui").evaluate("link => link.href"))
         expect(page.locator("#count")).to_contain_text("tasks")

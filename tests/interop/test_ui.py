@@ -105,16 +105,18 @@ def test_jobs_can_be_found_killed_and_tried_again(page, server, stalled_store, t
     page.get_by_role("link", name="Jobs").click()
     expect(page.locator("#no-jobs")).to_contain_text("No jobs yet")
     server.run_job({"name": MARKUP, "files": [{"path": "/a", "length": 2**63 - 1}], "block_size": "1024p"})
-    server.run_job({"name": "late", "inputs": [f"{tmp_path}/late"], "maxSize": 2, "conf": {"any.key": "a=b"}})
-    stuck = json_of(server.post("/v1/jobs", {"name": "stuck", "inputs": [f"{stalled_store}/a"]}), 202)
+    server.run_job(
+        {"name": "late job", "inputs": [f"{tmp_path}/late"], "maxSize": 2, "conf": {"some.option": "a=b"}}
+    )
+    stuck = json_of(server.post("/v1/jobs", {"name": "stuck job", "inputs": [f"{stalled_store}/a"]}), 202)
     names, job = page.locator(".job .name"), lambda name: page.locator(".job", has_text=name)
 
-    page.get_by_label("Name", exact=True).fill("t")
-    expect(names).to_have_text(["stuck", "late"])
-    expect(job("late").locator(".why")).to_contain_text(f"{tmp_path}/late")
-    expect(job("stuck")).to_contain_text("Listing")
-    job("stuck").get_by_role("button", name="Kill").press("Enter")
-    expect(job("stuck").locator(".state")).to_have_text("Killed")
+    page.get_by_label("Name", exact=True).fill("job")
+    expect(names).to_have_text(["stuck job", "late job"])
+    expect(job("late job").locator(".why")).to_contain_text(f"{tmp_path}/late")
+    expect(job("stuck job")).to_contain_text("Listing")
+    job("stuck job").get_by_role("button", name="Kill").press("Enter")
+    expect(job("stuck job").locator(".state")).to_have_text("Killed")
     assert server.get(f"/v1/jobs/{stuck['id']}").json()["state"] == "KILLED"
 
     page.get_by_label("Name", exact=True).fill("")
@@ -130,9 +132,9 @@ def test_jobs_can_be_found_killed_and_tried_again(page, server, stalled_store, t
 
     page.get_by_role("link", name="Jobs").click()
     page.get_by_label("State").select_option("Failed")
-    job("late").get_by_role("button", name="Try again").click()
+    job("late job").get_by_role("button", name="Try again").click()
     expect(page.locator("#paths-error")).to_contain_text(f"{tmp_path}/late")
-    expect(page.locator("#conf")).to_have_value("any.key=a=b")
+    expect(page.locator("#conf")).to_have_value("some.option=a=b")
     (tmp_path / "late").write_text("12345678")
     page.get_by_label("Job name").fill("on time")
     expect_tasks(page, "4")

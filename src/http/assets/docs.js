@@ -106,6 +106,7 @@ window.ui = SwaggerUIBundle({
   // By default the page would send the description to another site.
   "validatorUrl": "none",
   "deepLinking": true,
+  "defaultModelsExpandDepth": 0,
   "plugins": [splitplan],
   "requestInterceptor": (request) => Object.assign(request, { userFetch: request.loadSpec ? undefined : fetchWithinLimit }),
   "onComplete": () => savedToken() && window.ui.preauthorizeApiKey("token", savedToken()),

@@ -9,7 +9,7 @@ const KNOBS = [
   {
     id: "max-size",
     isSize: true,
-    keys: ["spark.sql.files.maxPartitionBytes", "read.split.target-size", "tez.grouping.max-size", "mapreduce.input.fileinputformat.split.maxsize"],
+    keys: ["spark.sql.files.maxPartitionBytes", "spark.sql.iceberg.read.split-size", "tez.grouping.max-size", "mapreduce.input.fileinputformat.split.maxsize"],
   },
   { id: "min-size", isSize: true, keys: ["tez.grouping.min-size", "mapreduce.input.fileinputformat.split.minsize"] },
   { id: "cores", keys: ["splitplan.tez.slots", "spark.default.parallelism"] },
@@ -28,7 +28,7 @@ const json = new LargeText(byId("json"));
 let planners = [];
 
 const typed = (id) => byId(id).value.trim();
-const planner = () => planners.find(({ name }) => name === byId("planner").value);
+export const planner = () => planners.find(({ name }) => name === byId("planner").value);
 const keyOf = (knob) => knob.keys.map((name) => planner()?.keys.find(({ key }) => key === name)).find(Boolean);
 const knobFor = (name) => KNOBS.find((knob) => keyOf(knob)?.key === name);
 

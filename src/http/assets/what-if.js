@@ -116,7 +116,10 @@ const shellWord = (text) => (/^[\w.,:=/@%+-]+$/.test(text) ? text : `'${text.rep
 const EXPORTS = {
   flags() {
     const { conf = {}, tasks } = draft.settings();
-    const flag = ([key, value]) => (key.startsWith("spark.") ? "--conf " : "-D") + shellWord(`${key}=${value}`);
+    const flag = ([key, value]) => {
+      const name = draft.planner()?.flag ?? (key.startsWith("spark.") ? "--conf" : "-D");
+      return `${name}${name === "-D" ? "" : " "}${shellWord(`${key}=${value}`)}`;
+    };
     return [...(tasks ? [`--tasks ${tasks}`] : []), ...Object.entries(conf).map(flag)].join(" ");
   },
   curl(maxInput) {

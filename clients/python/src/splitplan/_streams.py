@@ -20,7 +20,7 @@ class _ChunkReader(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
         self._left = memoryview(b"")
-        self._failure: SplitplanError | None = None
+        self._failure: BaseException | None = None
 
     def readable(self) -> bool:
         return True
@@ -34,7 +34,7 @@ class _ChunkReader(io.RawIOBase):
                 self._left = memoryview(next(self._chunks))
             except StopIteration:
                 return 0
-            except SplitplanError as failure:
+            except BaseException as failure:
                 self._failure = failure
         count = min(len(buffer), len(self._left))
         buffer[:count] = self._left[:count]
