@@ -28,7 +28,7 @@ pub(crate) async fn compute<T: Send + 'static>(
     if is_quick { work(context) } else { blocking(context, work).await }
 }
 
-/// Waits for a turn, first come first served. If the caller stops waiting, `context` is cancelled.
+/// Waits for a turn, first come first served. If the caller stops waiting, `work` stops at its next check.
 ///
 /// `work` holds its turn until it returns, so it must not wait for storage or for other work.
 pub(crate) async fn blocking<T: Send + 'static>(
@@ -42,9 +42,10 @@ pub(crate) async fn blocking<T: Send + 'static>(
 
 /// Not generic, so that tokio's task machinery is compiled once and not for every caller.
 async fn run(context: &Arc<JobContext>, work: Box<dyn FnOnce(&JobContext) + Send>) -> Result<()> {
-    let abandoned = context.cancellation().drop_guard_ref();
+    let context = context.for_one_step();
+    let abandoned = context.cancellation.clone().drop_guard();
     let turn = GATE.acquire().await.expect("the gate is never closed");
-    let (context, span) = (context.clone(), tracing::Span::current());
+    let span = tracing::Span::current();
     let task = tokio::task::spawn_blocking(move || {
         let (_turn, _span) = (turn, span.enter());
         context.check()?;
@@ -73,4 +74,29 @@ pub(crate) fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U
         take_items();
     });
     done.into_inner().expect("held only to insert").into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_abandoned_step_stops_and_its_job_goes_on() {
+        let context = Arc::new(JobContext::default());
+        let ((started, has_started), (stopped, has_stopped)) = (oneshot::channel(), oneshot::channel());
+        let endless = blocking(&context, move |context| {
+            started.send(()).unwrap();
+            while context.check().is_ok() {
+                std::thread::yield_now();
+            }
+            stopped.send(()).unwrap();
+            Ok(())
+        });
+        tokio::select! {
+            _ = endless => panic!("it ends only once abandoned"),
+            _ = has_started => {}
+        }
+        has_stopped.await.unwrap();
+        assert_eq!(blocking(&context, |_| Ok(7)).await, Ok(7));
+    }
 }

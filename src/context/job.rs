@@ -18,7 +18,12 @@ use crate::model::{Code, Error, METER, Result};
 pub(crate) struct JobContext {
     pub(crate) limits: Limits,
     memory: Option<Arc<Reservation>>,
-    cancellation: CancellationToken,
+    pub(super) cancellation: CancellationToken,
+    progress: Arc<Progress>,
+}
+
+#[derive(Debug, Default)]
+struct Progress {
     phase: Mutex<Phase>,
     files: AtomicU64,
     directories: AtomicU64,
@@ -40,22 +45,17 @@ impl JobContext {
     const BYTES_PER_RANGE: u64 = 64;
 
     pub(crate) fn new(limits: Limits, memory: Option<Reservation>) -> Self {
-        Self {
-            limits,
-            memory: memory.map(Arc::new),
-            cancellation: CancellationToken::new(),
-            phase: Mutex::default(),
-            files: AtomicU64::default(),
-            directories: AtomicU64::default(),
-            bytes_read: AtomicU64::default(),
-            splits: AtomicU64::default(),
-            most_ranges: AtomicU64::default(),
-        }
+        Self { limits, memory: memory.map(Arc::new), cancellation: CancellationToken::new(), progress: Arc::default() }
     }
 
-    /// Cancelling it stops the job's blocking work at its next [`Self::check`].
-    pub(crate) fn cancellation(&self) -> &CancellationToken {
-        &self.cancellation
+    /// The same job, for one step that can be abandoned without stopping the others.
+    pub(super) fn for_one_step(&self) -> Self {
+        Self {
+            limits: self.limits,
+            memory: self.memory.clone(),
+            cancellation: self.cancellation.child_token(),
+            progress: self.progress.clone(),
+        }
     }
 
     pub(crate) fn cancel(&self) {
@@ -105,47 +105,49 @@ impl JobContext {
                 ),
             ));
         }
-        self.reserve(ranges.saturating_sub(self.most_ranges.fetch_max(ranges, Relaxed)) * Self::BYTES_PER_RANGE)
+        self.reserve(
+            ranges.saturating_sub(self.progress.most_ranges.fetch_max(ranges, Relaxed)) * Self::BYTES_PER_RANGE,
+        )
     }
 
     /// Counts files as a listing finds them, and fails once they pass a limit.
     pub(crate) fn saw_files(&self, files: u64) -> Result<()> {
         self.check()?;
-        self.limits.check_files(self.files.fetch_add(files, Relaxed) + files)?;
+        self.limits.check_files(self.progress.files.fetch_add(files, Relaxed) + files)?;
         self.reserve(files * Self::BYTES_PER_FILE)
     }
 
     pub(crate) fn saw_directories(&self, directories: u64) {
-        self.directories.fetch_add(directories, Relaxed);
+        self.progress.directories.fetch_add(directories, Relaxed);
     }
 
     pub(crate) fn read_bytes(&self, bytes: u64) {
-        self.bytes_read.fetch_add(bytes, Relaxed);
+        self.progress.bytes_read.fetch_add(bytes, Relaxed);
     }
 
     /// Replaces the running count with the number of files in the plan.
     pub(crate) fn set_files(&self, files: u64) {
-        self.files.store(files, Relaxed);
+        self.progress.files.store(files, Relaxed);
     }
 
     pub(crate) fn set_splits(&self, splits: u64) {
-        self.splits.store(splits, Relaxed);
+        self.progress.splits.store(splits, Relaxed);
     }
 
     pub(crate) fn enter(&self, phase: Phase) {
-        *self.phase.lock().expect("held only to copy") = phase;
+        *self.progress.phase.lock().expect("held only to copy") = phase;
     }
 
     pub(crate) fn phase(&self) -> Phase {
-        *self.phase.lock().expect("held only to copy")
+        *self.progress.phase.lock().expect("held only to copy")
     }
 
     pub(crate) fn counters(&self) -> Counters {
         Counters {
-            files: self.files.load(Relaxed),
-            directories: self.directories.load(Relaxed),
-            bytes_read: self.bytes_read.load(Relaxed),
-            splits: self.splits.load(Relaxed),
+            files: self.progress.files.load(Relaxed),
+            directories: self.progress.directories.load(Relaxed),
+            bytes_read: self.progress.bytes_read.load(Relaxed),
+            splits: self.progress.splits.load(Relaxed),
         }
     }
 }

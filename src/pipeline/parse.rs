@@ -120,10 +120,8 @@ impl SpecParser {
 
     /// Moves the first `length` pending bytes to `parts`.
     fn cut_part(&mut self, length: usize) -> Bytes {
-        let mut rest = Vec::with_capacity(2 * BATCH_BYTES);
-        rest.extend_from_slice(&self.pending[length..]);
-        self.pending.truncate(length);
-        let part = Bytes::from(std::mem::replace(&mut self.pending, rest));
+        let part = Bytes::copy_from_slice(&self.pending[..length]);
+        self.pending.drain(..length);
         self.parts.push(part.clone());
         part
     }

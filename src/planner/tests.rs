@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::balanced::MAX_FILES_PER_SPLIT;
+use super::iceberg::TARGET_SIZE;
 use super::spark::{MAX_PARTITION_BYTES, OPEN_COST};
 use super::*;
 use crate::conf::Conf;
@@ -121,7 +122,7 @@ proptest! {
     ) {
         let lengths: Vec<_> = lengths.iter().map(|length| length << shift).collect();
         let files = located(&lengths, block_size << shift, whole_from);
-        let settings = [(keys::MAX_SIZE, size << shift), (keys::MAPS, size), (MAX_PARTITION_BYTES, size << shift), (OPEN_COST, block_size << shift)];
+        let settings = [(keys::MAX_SIZE, size << shift), (keys::MAPS, size), (MAX_PARTITION_BYTES, size << shift), (OPEN_COST, block_size << shift), (TARGET_SIZE, size << shift)];
         for kind in PlannerKind::ALL.into_iter().filter(|&kind| kind != PlannerKind::Nline) {
             assert_tiles(&files, &plan(kind, &files, &settings, None));
         }
