@@ -22,7 +22,7 @@ const PARTS_AHEAD: usize = 16;
 const MIN_FAR_PART: u64 = 256 << 10;
 /// A scan waits mostly for calls, which larger parts save. A decoder waits for its own work.
 const MAX_SCANNED_PART: u64 = 6 * MIB;
-const MAX_DECODED_PART: u64 = 3 * MIB;
+const MAX_DECODED_PART: u64 = 2 * MIB;
 const LOCAL_PART: u64 = MIB;
 /// Scanning this much is quicker than a hand-over to another thread.
 pub(super) const QUICK_SCAN: usize = 32 << 10;
