@@ -120,25 +120,28 @@ impl Bucket {
     fn list(&self, query: &HashMap<String, String>) -> String {
         let text = |name: &str| query.get(name).map_or("", String::as_str);
         let (prefix, most) = (text("prefix"), text("max-keys").parse().unwrap_or(PAGE_KEYS));
-        let mut after = query.get("continuation-token").map_or(text("start-after"), String::as_str).to_owned();
-        let next_after = |after: &str| {
+        let keys_after = |after: &str| {
             let from = if after < prefix { Bound::Included(prefix) } else { Bound::Excluded(after) };
-            self.objects.range::<str, _>((from, Bound::Unbounded)).next().filter(|(key, _)| key.starts_with(prefix))
+            let keys = self.objects.range::<str, _>((from, Bound::Unbounded));
+            keys.take_while(|(key, _)| key.starts_with(prefix))
         };
+        let mut after = query.get("continuation-token").map_or(text("start-after"), String::as_str).to_owned();
+        let (mut keys, has_delimiter) = (keys_after(&after), text("delimiter") == "/");
         let mut xml = String::from("<ListBucketResult>");
         for _ in 0..most {
-            let Some((key, object)) = next_after(&after) else { break };
-            if let Some(slash) = key[prefix.len()..].find('/').filter(|_| text("delimiter") == "/") {
+            let Some((key, object)) = keys.next() else { break };
+            if let Some(slash) = has_delimiter.then(|| key[prefix.len()..].find('/')).flatten() {
                 let folder = &key[..=prefix.len() + slash];
                 write!(xml, "<CommonPrefixes><Prefix>{folder}</Prefix></CommonPrefixes>").unwrap();
                 after = format!("{folder}\u{fffd}");
+                keys = keys_after(&after);
             } else {
                 let stamps = "<LastModified>2026-03-01T09:30:00.000Z</LastModified><ETag>&quot;v1&quot;</ETag>";
                 write!(xml, "<Contents><Key>{key}</Key>{stamps}<Size>{}</Size></Contents>", object.len()).unwrap();
                 after.clone_from(key);
             }
         }
-        if next_after(&after).is_some() {
+        if keys.next().is_some() {
             write!(xml, "<IsTruncated>true</IsTruncated><NextContinuationToken>{after}</NextContinuationToken>")
                 .unwrap();
         }
