@@ -1,13 +1,18 @@
 //! What the log and the metrics say about a request.
 
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::extract::{MatchedPath, Request};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Response, Uri};
 use metrics::{Label, SharedString};
+use tower_http::request_id::{MakeRequestId, RequestId};
 use tracing::Span;
+use uuid::Uuid;
 
 use super::caller::Caller;
+use crate::model::{Code, Error};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_ID_BYTES: usize = 128;
@@ -26,8 +31,27 @@ fn request_id(headers: &HeaderMap) -> &str {
     headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).unwrap_or_default()
 }
 
+/// Ids that count up from a random one, which saves asking the kernel for randomness at each request.
+#[derive(Clone, Copy)]
+pub(super) struct NextRequestId;
+
+impl MakeRequestId for NextRequestId {
+    fn make_request_id<B>(&mut self, _: &Request<B>) -> Option<RequestId> {
+        static FIRST: LazyLock<u128> = LazyLock::new(|| Uuid::new_v4().as_u128());
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let id = Uuid::from_u128(FIRST.wrapping_add(MADE.fetch_add(1, Relaxed).into()));
+        HeaderValue::from_str(id.simple().encode_lower(&mut Uuid::encode_buffer())).ok().map(RequestId::new)
+    }
+}
+
+/// A span is a large part of what a small GET costs. Without one, [`record`] still ties a failure to its request.
 pub(super) fn span(request: &Request) -> Span {
-    tracing::info_span!("request", request_id = request_id(request.headers()))
+    let request_id = request_id(request.headers());
+    if request.method() == Method::GET {
+        tracing::debug_span!("request", request_id)
+    } else {
+        tracing::info_span!("request", request_id)
+    }
 }
 
 /// What was asked. It travels with the response, which is all that [`record`] is given.
@@ -59,7 +83,9 @@ pub(super) fn record<B>(response: &Response<B>, latency: Duration, _: &Span) {
     if status < 400 && method == Method::GET {
         tracing::debug!(request_id, owner, %method, path, status, seconds, "request");
     } else {
-        tracing::info!(request_id, owner, %method, path, status, seconds, "request");
+        // It holds the id under which the cause was logged.
+        let error = response.extensions().get::<Error>().filter(|error| error.code == Code::Internal);
+        tracing::info!(request_id, owner, %method, path, status, seconds, error = error.map(|error| error.detail.as_str()), "request");
     }
 
     // Callers choose the path and the method, so neither is a label as it stands.

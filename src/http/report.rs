@@ -38,7 +38,7 @@ impl ReportLink {
 
     /// Turns a problem, whether the guard's or the handler's, into a page for a browser.
     pub(super) fn present(&self, mut response: Response) -> Response {
-        let Some(mut error) = response.extensions_mut().remove::<Error>() else { return response };
+        let Some(mut error) = response.extensions().get::<Error>().cloned() else { return response };
         if error.code == Code::Unauthorized && !error.detail.contains("report_url") {
             error.detail += " In a browser, open the `report_url` of the job's status, which needs no token.";
             response = error.clone().into_response();
