@@ -1,4 +1,4 @@
-"""`footers.py FOLDER COUNT` writes small Parquet files, and prints the seconds and rows of a `read_metadata` loop."""
+"""`footers.py FOLDER COUNT` writes Parquet files, and prints a `read_metadata` loop's seconds and rows."""
 
 import io
 import json

@@ -234,4 +234,6 @@ def test_a_table_is_planned_from_its_log_and_read(store):
     store.put(f"table/_delta_log/{0:020}.json", "\n".join(actions).encode())
     store.put("table/live file", b"one\n")
     store.put("table/dead", b"two\n")
-    assert store.read({"table": {"path": f"{store.root}/table"}, "records": {"format": "lines"}}) == [b"one\n"]
+    assert store.read({"table": {"path": f"{store.root}/table"}, "records": {"format": "lines"}}) == [
+        b"one\n"
+    ]

@@ -69,6 +69,16 @@ def test_random_conditions_keep_the_files_that_spark_scans(server, spark, rng, t
             assert ours == scanned(frame, condition), f"{condition} on a in {outer}, b in {inner[:3]}"
 
 
+def test_escapes_beyond_ascii_are_read_as_spark_reads_them(server, spark, tmp_path):
+    write_tree(tmp_path, ["M%C3%BCn", "M%FCn", "x%zz"], ["1"])
+    frame = spark.session.read.text(str(tmp_path))
+    for condition in ["a = 'Mün'", "a = 'MÃ¼n'", "a = 'x%zz'"]:
+        splits = server.plan(spec(tmp_path, condition))["splits"]
+        ours = {piece["path"] for split in splits for piece in split["ranges"]}
+        assert len(ours) == 1
+        assert ours == scanned(frame, condition), condition
+
+
 def test_what_spark_throws_on_is_refused(server, spark, tmp_path):
     write_tree(tmp_path, ["3", "x"], ["2024-03-01"])
     frame = spark.session.read.text(str(tmp_path))

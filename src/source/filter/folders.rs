@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use percent_encoding::percent_decode_str;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::condition::{Cell, same_column};
 use super::value::{Type, Value};
@@ -13,9 +12,16 @@ const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The decoded keys and values of the folders in `path`. `None` is a null.
 pub(super) fn partition_of(path: &str) -> impl DoubleEndedIterator<Item = (Cow<'_, str>, Option<Cow<'_, str>>)> {
-    path.split('/').filter_map(|name| name.split_once('=')).map(|(key, value)| {
-        let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
-        (decoded(key), (!matches!(value, NULL_VALUE | "")).then(|| decoded(value)))
+    path.split('/')
+        .filter_map(|name| name.split_once('='))
+        .map(|(key, value)| (unescaped(key), (!matches!(value, NULL_VALUE | "")).then(|| unescaped(value))))
+}
+
+/// Spark's `unescapePathName`: each `%HH` is one character, so `%C3%BC` is two of them and not `ü`.
+fn unescaped(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new("%([[:xdigit:]]{2})").expect("it is valid"));
+    ESCAPE.replace_all(text, |escape: &Captures| {
+        char::from(u8::from_str_radix(&escape[1], 16).expect("they are hex digits")).to_string()
     })
 }
 
