@@ -18,6 +18,7 @@ use crate::model::{
 pub(crate) struct Explanation {
     /// The answer in a sentence or two.
     pub(crate) headline: String,
+    #[schema(value_type = String)]
     pub(crate) planner: PlannerKind,
     pub(crate) summary: Summary,
     /// The formula with this job's numbers in it, and the setting that decided it.

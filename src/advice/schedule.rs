@@ -56,6 +56,7 @@ struct ClusterHost {
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Schedule<'a> {
     /// How many rounds the cluster needs.
+    #[schema(value_type = u32)]
     waves: u64,
     counters: LocalityCounters,
     /// This page of the tasks, by task number. `waves` and `counters` are those of all tasks.
@@ -81,6 +82,7 @@ struct Placement<'a> {
     index: u64,
     host: &'a str,
     /// Counted from 1.
+    #[schema(value_type = u32)]
     wave: u64,
     locality: TaskLocality,
 }

@@ -82,7 +82,7 @@ pub(super) fn many_small_files(job: &Job, plan: &Plan) -> Option<Warning> {
         Shape::Runs | Shape::Apart => small.count,
         // The job asked for this many.
         _ if entry.reads_tasks && job.tasks.is_some() => 0,
-        _ => plan.splits.unnumbered_runs().filter(is_small_task).map(|run| run.count).sum(),
+        Shape::Packed => plan.splits.unnumbered_runs().filter(is_small_task).map(|run| run.count).sum(),
     };
     let found = |tally: &Tally, bytes: u64| {
         format!("{} small files, of {} on average,", tally.count, human_size(bytes / tally.count))
@@ -107,7 +107,7 @@ pub(super) fn many_small_files(job: &Job, plan: &Plan) -> Option<Warning> {
             ),
         ),
         Shape::Apart => ("each take a task of their own".into(), "Merge the files".into()),
-        _ => (
+        Shape::Packed => (
             format!("make {small_tasks} tasks that read little"),
             "Merge the files, or let `splitplan tune` or POST /v1/tune find the settings for fewer tasks".into(),
         ),

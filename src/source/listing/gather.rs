@@ -93,7 +93,7 @@ impl Gatherer<'_> {
                 });
                 match end {
                     Some(end) if end > info.length || (is_open && end == info.length) => {
-                        self.tallies.growing.add(info.path)
+                        self.tallies.growing.add(info.path);
                     }
                     Some(end) if end == info.length => {}
                     _ => return Err(changed(origin, &child(file.directory, file.name))),

@@ -104,7 +104,9 @@ impl Lister<'_> {
                 _ if paths.is_empty() => break,
                 Segment::Name(name) => {
                     self.context.reserve((paths.len() * name.len()) as u64)?;
-                    paths.iter_mut().for_each(|path| path.extend(["/", name]));
+                    for path in &mut paths {
+                        path.extend(["/", name]);
+                    }
                 }
                 Segment::Wildcard(wildcard) => {
                     let step = self.compile(wildcard, pattern, index + 1 == pattern.rest.len()).await?;

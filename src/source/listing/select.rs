@@ -151,8 +151,8 @@ impl<'a> Selection<'a> {
         let mut discovery = Discovery::new(inputs, &self.rules.spark)?;
         let mut in_partition = Vec::with_capacity(self.files.len());
         for neighbours in self.files.chunk_by(|a, b| (a.input, a.directory) == (b.input, b.directory)) {
-            let is_partition = discovery.visit(inputs[neighbours[0].input].origin, neighbours[0].directory);
-            in_partition.extend(std::iter::repeat_n(is_partition, neighbours.len()));
+            let is_below_key = discovery.visit(inputs[neighbours[0].input].origin, neighbours[0].directory);
+            in_partition.extend(std::iter::repeat_n(is_below_key, neighbours.len()));
         }
         self.warnings.extend(discovery.warning());
         let partitioned = self.pruned_partition || in_partition.contains(&true);

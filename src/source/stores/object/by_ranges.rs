@@ -48,7 +48,7 @@ impl Listing<'_> {
             let (run, start, answer) = self.calls.next_answer().await.expect("a run that must go on has a call");
             match (answer, start) {
                 (Ok(page), Start::After(key)) if starts_far_before(&page, &key) => {
-                    client.lacks_start_after.store(true, Relaxed)
+                    client.lacks_start_after.store(true, Relaxed);
                 }
                 (Ok(page), _) => return self.new_keys_of(run, page).map(Some),
                 // A guess is only a guess: the run before it will list those keys.

@@ -67,7 +67,7 @@ impl Source for ObjectStore {
     }
 
     async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream> {
-        let object = Version { client: self.client.clone(), path: path.into(), version: version.into() };
+        let object = PinnedFile { client: self.client.clone(), path: path.into(), version: version.into() };
         resume::read(object, range, self.client.config.storage).await
     }
 }
@@ -147,14 +147,14 @@ impl ObjectStore {
 }
 
 /// One version of one object.
-struct Version {
+struct PinnedFile {
     client: Arc<Client>,
     path: String,
     version: String,
 }
 
 #[async_trait]
-impl Reopen for Version {
+impl Reopen for PinnedFile {
     async fn open(&self, range: Range<u64>) -> Result<Body> {
         self.client.open(&self.path, &self.version, range).await
     }

@@ -101,7 +101,7 @@ impl Source for WebHdfs {
     }
 
     async fn read(&self, path: &str, version: &str, range: Range<u64>) -> Result<ByteStream> {
-        let file = Version { client: self.client.clone(), path: path.into(), version: version.into() };
+        let file = PinnedFile { client: self.client.clone(), path: path.into(), version: version.into() };
         resume::read(file, range, self.client.tuning).await
     }
 }
@@ -115,14 +115,14 @@ async fn status(client: &Client, path: &str) -> Result<Option<Node>> {
 }
 
 /// One version of one file. WebHDFS has no conditional read, so the version is checked before and after.
-struct Version {
+struct PinnedFile {
     client: Arc<Client>,
     path: String,
     version: String,
 }
 
 #[async_trait]
-impl Reopen for Version {
+impl Reopen for PinnedFile {
     async fn open(&self, range: Range<u64>) -> Result<Body> {
         self.confirm().await?;
         match datanodes::open(&self.client, &self.path, range).await {
