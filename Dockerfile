@@ -8,7 +8,7 @@ RUN cargo build --release --locked --features kerberos
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl libgssapi-krb5-2 \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates curl krb5-user libgssapi-krb5-2 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 10001 splitplan \
     && install -d -o splitplan /var/lib/splitplan

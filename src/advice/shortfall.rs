@@ -29,6 +29,10 @@ impl<'a> Finest<'a> {
         finest
     }
 
+    pub(super) fn has_whole_files(&self) -> bool {
+        self.largest_whole.is_some()
+    }
+
     /// Why a planner that cuts wherever it can has made fewer than `tasks`.
     pub(super) fn why_fewer_than(&self, tasks: u64) -> String {
         const FEW_RECORDS: &str = "A task starts at the start of a record, and too few records start in the input, or a few long ones fill most of it. Check that `records` has the right delimiter or quote, or ask for fewer tasks.";
@@ -78,7 +82,7 @@ pub(super) fn fix_for_whole(plan: &Plan, file: &File) -> String {
             "If it is only named after the codec of its blocks, set `file_format` to {}. Otherwise decompress it",
             inner_format.name()
         ),
-        _ if compression == Some(Compression::Splittable) => "Decompress it",
+        _ if compression == Some(Compression::Splittable) || plan.is_standalone() => "Decompress it",
         _ if plan.alignment.is_some() => {
             "If it is gzip or zstd, set `records.standalone` to cut it. Otherwise decompress it"
         }

@@ -35,8 +35,10 @@ pub(crate) async fn tune(spec: Spec, storage: &Storage, context: &Arc<JobContext
     context.charged(pin!(search_and_plan(spec, storage, context))).await
 }
 
-async fn search_and_plan(spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Tuned> {
+async fn search_and_plan(mut spec: Spec, storage: &Storage, context: &Arc<JobContext>) -> Result<Tuned> {
     advice::wanted_tasks(&spec.job)?;
+    // Aligning drops the splits that hold no row group, so the search must not count them.
+    spec.job.rows |= spec.job.cuts_row_groups();
     let (mut job, mut listed) = gather(spec, storage, context).await?;
     let inspected = inspect(&job, &mut listed, storage, context).await?;
     let lines = match job.planner()?.lines_per_split() {
@@ -107,7 +109,7 @@ pub(crate) async fn gather(spec: Spec, storage: &Storage, context: &Arc<JobConte
     context.set_files(listed.files.len() as u64);
     listed.warn_if_empty();
     if job.rows {
-        let rule = job.planner()?.row_rule();
+        let rule = if job.cuts_row_groups() { RowRule::Aligned } else { job.planner()?.row_rule() };
         listed.row_groups = Some(content::row_groups(&listed.files, rule, job.file_format, storage, context).await?);
     }
     compute(is_quick, context, move |_| job.mark_whole(&mut listed.files).map(|()| (job, listed))).await

@@ -26,7 +26,8 @@ pub(crate) struct FilesStart {
 impl FilesStart {
     /// `None` unless `start`, the first part of a spec, plainly shows it.
     pub(crate) fn find(start: &[u8]) -> Option<Self> {
-        let text = start.utf8_chunks().next()?.valid();
+        // It can end inside a character.
+        let text = std::str::from_utf8(start).ok().or_else(|| Some(start.utf8_chunks().next()?.valid()))?;
         let after_key = memmem::find(text.as_bytes(), KEY.as_bytes())? + KEY.len();
         let mut scanner = Scanner::new(&text[after_key..]);
         scanner.take(b':')?;
@@ -76,4 +77,11 @@ impl Batch {
             }
         }
     }
+}
+
+/// A short spec's text without its files, and those files. `None` as for [`Batch::read`].
+pub(super) fn take_out_files(text: &str) -> Option<(String, FileSet)> {
+    let (head, rest) = text.split_at(FilesStart::find(text.as_bytes())?.offset);
+    let Batch { files, end } = Batch::read(rest.as_bytes())?;
+    Some(([head, &rest[end?..]].concat(), files))
 }

@@ -35,6 +35,11 @@ impl Job {
         self.format.planner
     }
 
+    /// Whether `records` asks for pieces of whole row groups.
+    pub(crate) fn cuts_row_groups(&self) -> bool {
+        self.records.as_ref().is_some_and(Records::has_row_groups)
+    }
+
     pub(crate) fn planner(&self) -> Result<Box<dyn Planner>> {
         self.planner_with(&self.conf)
     }

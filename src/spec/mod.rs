@@ -60,7 +60,12 @@ impl Spec {
     /// [`Self::parse`], unless that could take far longer than one pass over `text`: a few bytes
     /// of glob or regular expression can stand for a great deal of work.
     pub(crate) fn parse_if_quick(text: &str, limits: &Limits) -> Result<Option<Self>> {
-        let request = JobSpec::read(text, limits)?;
+        let (around_files, files) = batch::take_out_files(text).unzip();
+        let scanned = around_files.as_deref().zip(files).and_then(|(text, files)| {
+            limits.check_files(files.len() as u64).ok()?;
+            Some(JobSpec { files: Some(inline::InlineFiles(files)), ..JobSpec::read(text, limits).ok()? })
+        });
+        let request = scanned.map_or_else(|| JobSpec::read(text, limits), Ok)?;
         let is_quick = request.files.is_some() && request.filter.is_none() && request.records.is_none();
         is_quick.then(|| Self::validate(request, limits)).transpose()
     }

@@ -124,15 +124,16 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// How many bytes come before the first quote, backslash or control character. It looks at whole
-/// groups of 16, so a string at the very end of the text is left to serde.
+/// How many bytes come before the first quote, backslash or control character.
 fn plain_length(bytes: &[u8]) -> Option<usize> {
-    let (groups, _) = bytes.as_chunks::<16>();
-    groups.iter().enumerate().find_map(|(index, &group)| {
+    let (groups, rest) = bytes.as_chunks::<16>();
+    let in_groups = groups.iter().enumerate().find_map(|(index, &group)| {
         let group = u8x16::from_array(group);
         let is_control = group.min(u8x16::splat(0x1f)).simd_eq(group);
         let stops = is_control | group.simd_eq(u8x16::splat(b'"')) | group.simd_eq(u8x16::splat(b'\\'));
         let stops = stops.to_bitmask();
         (stops != 0).then(|| index * 16 + stops.trailing_zeros() as usize)
-    })
+    });
+    let in_rest = || rest.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
+    in_groups.or_else(|| Some(groups.len() * 16 + in_rest()?))
 }

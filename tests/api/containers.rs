@@ -183,3 +183,13 @@ async fn a_damaged_container_or_another_format_is_refused_by_name() {
         assert!(detail.contains(&path), "{detail}");
     }
 }
+
+#[tokio::test]
+async fn tune_reaches_one_task_for_each_row_group() {
+    let app = TestApp::start();
+    let path = app.write("a.parquet", parquet(&[50; 12]));
+    for (planner, tasks) in [("spark", 4), ("spark", 12), ("mapreduce", 8), ("mapreduce", 12)] {
+        let spec = json!({"planner": planner, "tasks": tasks, "inputs": [path], "records": {"format": "parquet"}});
+        assert_eq!(app.post("/v1/tune", &spec).await.ok()["splits"], tasks, "{planner}");
+    }
+}

@@ -149,3 +149,11 @@ async fn a_count_of_groups_past_32_bits_wraps_as_in_tez() {
     assert_eq!(lengths(&app.plan(&spec((1 << 32) + 5)).await).len(), 7);
     app.post("/v1/plan", &spec((1 << 32) - 5)).await.problem(422, "invalid_field");
 }
+
+#[tokio::test]
+async fn slots_that_a_split_count_overrules_are_not_blamed_on_the_planner() {
+    let spec =
+        json!({"planner": "tez", "cores": 10, "files": files(9, "", MIB), "conf": {"tez.grouping.split-count": 3}});
+    let warnings = TestApp::start().plan(&spec).await["warnings"].to_string();
+    assert!(warnings.contains("another setting decides") && !warnings.contains("set `planner`"), "{warnings}");
+}

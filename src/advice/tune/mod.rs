@@ -131,6 +131,8 @@ impl Proposal {
             )
         } else if self.lines.is_none() && (tasks > most || planner.entry().reads_tasks) || most == 0 {
             finest.why_fewer_than(tasks)
+        } else if splits < tasks && self.lines == Some(splits) && finest.has_whole_files() {
+            finest.why_fewer_than(tasks)
         } else if splits < tasks && self.lines == Some(splits) {
             format!(
                 "The input has only {}, and a task reads at least one. Ask for fewer tasks.",

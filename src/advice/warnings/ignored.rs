@@ -29,6 +29,13 @@ fn of_another_planner(job: &Job, plan: &Plan) -> Option<String> {
         SettingOrigin::Cores => kind.cores_key().is_some(),
         _ => kind.keys().any(|key| key.name == first.key),
     };
+    let all_named = ignored.iter().map(named).collect::<Vec<_>>().join(" and ");
+    if reads_first(&job.kind()) {
+        return Some(format!(
+            "The {} planner ignores {all_named} here, because another setting decides. Remove one of them; the explanation names the one that counts.",
+            job.kind()
+        ));
+    }
     let others = PlannerKind::ALL.into_iter().filter(|&kind| kind != job.kind());
     let readers: Vec<_> = others.filter(reads_first).map(|kind| format!("`{kind}`")).collect();
     let switch = if readers.is_empty() {
@@ -37,9 +44,8 @@ fn of_another_planner(job: &Job, plan: &Plan) -> Option<String> {
         format!(" For {} to count, set `planner` to {}.", first.key, readers.join(" or "))
     };
     Some(format!(
-        "The {} planner ignores {}.{switch} {}; `splitplan tune` and POST /v1/tune find the values for a number of tasks.",
+        "The {} planner ignores {all_named}.{switch} {}; `splitplan tune` and POST /v1/tune find the values for a number of tasks.",
         job.kind(),
-        ignored.iter().map(named).collect::<Vec<_>>().join(" and "),
         job.kind().entry().sizing_advice,
     ))
 }

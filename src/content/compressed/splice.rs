@@ -237,7 +237,10 @@ impl Splicer {
             (Some(open), Some(encoder)) if self.cuts.len() > 1 => encoder.exit(open.exit, &[&open.text])?,
             _ => Exit { boundary: self.last_boundary, ..Exit::default() },
         };
-        self.push(self.length, Cut { exit, entry: Entry::default() });
+        let has_no_records = self.walk.header_end().unwrap_or_default() == self.walk.position();
+        if !(has_no_records && self.encoder.is_some()) {
+            self.push(self.length, Cut { exit, entry: Entry::default() });
+        }
         let name = self.name();
         self.warnings.extend(self.walk.suspect().map(|suspect| suspect.in_file(&name)));
         let Self { encoder, cuts, offsets, length, warnings, unused_exits, .. } = self;

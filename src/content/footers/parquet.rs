@@ -130,7 +130,9 @@ impl Footer {
             earliest_start = Some(start.saturating_add(size));
             let deciding_byte = match rule {
                 RowRule::FirstDataPage => group.first_column.map_or(start, |column| column.data_page),
-                RowRule::Midpoint | RowRule::Aligned => start.saturating_add(size / 2),
+                RowRule::Midpoint => start.saturating_add(size / 2),
+                // A cut moves to the first row group that starts after it.
+                RowRule::Aligned => start.saturating_sub(1),
             };
             let stated = start.max(0) as u64..start.saturating_add(size.max(0)).max(0) as u64;
             let bytes = group.first_column.and(group.pages.clone()).unwrap_or(stated);

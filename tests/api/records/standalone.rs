@@ -190,3 +190,28 @@ async fn a_truncated_or_damaged_file_is_told_by_name_and_offset() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_compressed_file_with_no_records_is_in_no_task() {
+    let app = TestApp::start();
+    app.write("in/header.csv.gz", gzip(b"h\n"));
+    app.write("in/nothing.csv.gz", gzip(b""));
+    let rows = app.write("in/rows.csv", "h\n1\n2\n3\n4\n");
+    let manifest = app.plan(&spec(rows.trim_end_matches("/rows.csv"), 4, &csv())).await;
+    assert_eq!(pieces(&manifest, b"h\n1\n2\n3\n4\n"), [b"h\n1\n", b"h\n2\n", b"h\n3\n", b"h\n4\n"]);
+}
+
+#[tokio::test]
+async fn advice_on_a_compressed_file_that_stays_whole_names_the_true_cause() {
+    let app = TestApp::start();
+    let path = app.write("a.gz", gzip(b"h\n1\n2\n3\n4\n"));
+    let warnings = app.plan(&spec(&path, 4, &csv())).await["warnings"].to_string();
+    assert!(
+        warnings.contains("fewer_tasks_than_asked") && !warnings.contains("set `records.standalone`"),
+        "{warnings}"
+    );
+
+    let by_lines = json!({"planner": "nline", "tasks": 4, "inputs": [path], "records": {"format": "lines"}});
+    let reason = app.post("/v1/tune", &by_lines).await.ok()["reason"].to_string();
+    assert!(reason.contains("1 file cannot be cut"), "{reason}");
+}
