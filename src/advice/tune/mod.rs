@@ -114,6 +114,9 @@ impl Proposal {
         let (tasks, planner, files) = (self.tasks, self.planner, &plan.files);
         let finest = Finest::of(plan);
         let most = finest.tasks;
+        let is_out_of_cuts = most == 0 || self.lines.is_none() && (tasks > most || planner.entry().reads_tasks);
+        // A file that stays whole counts as one line.
+        let is_out_of_lines = splits < tasks && self.lines == Some(splits);
         if splits > tasks && planner.entry().shape.keeps_files_apart() && splits <= files.len() as u64 {
             format!(
                 "The {planner} planner gives each of the {splits} files a task of its own. For fewer, use the combine planner (CombineTextInputFormat), which packs files together."
@@ -129,11 +132,9 @@ impl Proposal {
                 "The settings give {expected} splits, but {} would hold no start of a record. Ask for fewer tasks.",
                 expected - splits
             )
-        } else if self.lines.is_none() && (tasks > most || planner.entry().reads_tasks) || most == 0 {
+        } else if is_out_of_cuts || is_out_of_lines && finest.has_whole_files() {
             finest.why_fewer_than(tasks)
-        } else if splits < tasks && self.lines == Some(splits) && finest.has_whole_files() {
-            finest.why_fewer_than(tasks)
-        } else if splits < tasks && self.lines == Some(splits) {
+        } else if is_out_of_lines {
             format!(
                 "The input has only {}, and a task reads at least one. Ask for fewer tasks.",
                 counted(splits, "line")
