@@ -24,6 +24,8 @@ final class Yarn implements AutoCloseable {
     conf.setBoolean("mapreduce.map.speculative", false);
     conf.setBoolean("mapreduce.reduce.speculative", false);
     conf.setBoolean("yarn.nodemanager.disk-health-checker.enable", false);
+    // Even with that check off, YARN refuses a disk that is over 90% full, however much room it has.
+    conf.setFloat("yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage", 100);
     cluster = new MiniMRYarnCluster("yarn", 1);
     cluster.init(conf);
     cluster.start();
