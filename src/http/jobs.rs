@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
@@ -27,6 +28,7 @@ use crate::spec::JobSpec;
 
 const MAX_KEY_BYTES: usize = 255;
 const MAX_JOBS_A_PAGE: u64 = 1000;
+const USUAL_STATUS_BYTES: usize = 2048;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -72,7 +74,10 @@ impl<'a> JobStatus<'a> {
 
 fn status_response(server: &Server, caller: &Caller, status: &Status) -> Response {
     let retry = (!status.complete).then(|| [(RETRY_AFTER, status.poll_interval_ms.div_ceil(1000).to_string())]);
-    (retry, Json(JobStatus::of(server, caller, status))).into_response()
+    // Workers poll this, and `Json` would grow its buffer step by step.
+    let mut json = Vec::with_capacity(USUAL_STATUS_BYTES);
+    serde_json::to_writer(&mut json, &JobStatus::of(server, caller, status)).expect("plain data always serializes");
+    (retry, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(json)).into_response()
 }
 
 /// Submit a job
@@ -92,7 +97,7 @@ fn status_response(server: &Server, caller: &Caller, status: &Status) -> Respons
     ),
 )]
 async fn submit_job(State(app): State<App>, caller: Caller, headers: HeaderMap, upload: Upload) -> Result<Response> {
-    let read_key = |key: &axum::http::HeaderValue| {
+    let read_key = |key: &HeaderValue| {
         key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).map(String::from).ok_or_else(|| {
             let detail =
                 format!("An Idempotency-Key has 1 to {MAX_KEY_BYTES} ASCII characters. Use a UUID, for instance.");

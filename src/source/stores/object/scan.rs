@@ -10,7 +10,8 @@
 //! Each key that was seen has its successor seen too, or a run that is about to fetch it. So the runs give exactly
 //! the sequential listing, however the store orders its keys and wherever the guesses fall.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::key_space::KeySpace;
@@ -55,7 +56,7 @@ struct Run {
 
 pub(super) struct Scan {
     /// Each key, and the run that had it first.
-    seen: HashMap<Box<str>, u32>,
+    seen: foldhash::HashMap<Box<str>, u32>,
     runs: Vec<Run>,
     /// The runs that must go on. A guess is not among them until it has found keys.
     live: BTreeSet<usize>,
@@ -70,7 +71,7 @@ pub(super) struct Scan {
 impl Scan {
     pub(super) fn new() -> Self {
         Self {
-            seen: HashMap::new(),
+            seen: foldhash::HashMap::default(),
             runs: vec![Run::default()],
             live: [0].into(),
             waiting: [(0, Start::First)].into(),
@@ -112,7 +113,13 @@ impl Scan {
         let was_live = self.live.remove(&id);
         let is_taken = |key: &&str| self.seen.get(*key).is_some_and(|&owner| owner as usize != id);
         let goes_on = if count == 0 { was_live } else { !ends.clone().all(is_taken) };
-        let is_new = |key: &&str| !self.seen.contains_key(*key) && self.seen.insert((*key).into(), id as u32).is_none();
+        let is_new = |key: &&str| match self.seen.entry((*key).into()) {
+            Entry::Vacant(place) => {
+                place.insert(id as u32);
+                true
+            }
+            Entry::Occupied(_) => false,
+        };
         let are_new: Vec<_> = keys.clone().map(is_new).collect();
         self.keys_per_page = self.keys_per_page.max(count);
         self.space.learn(keys.clone().step_by(LEARN_FROM_EVERY).chain(ends.clone()).copied());

@@ -3,7 +3,6 @@
 //! `object_store` fails a whole page for one odd key, and strips the `/` that tells a marker from an empty file.
 
 use chrono::{DateTime, Utc};
-use memchr::memmem;
 use serde::Deserialize;
 
 #[derive(Debug, Default)]
@@ -29,11 +28,11 @@ pub(super) struct Object {
 impl Page {
     /// `None` unless `xml` is a whole listing, so that a proxy's page never passes for an empty one.
     pub(super) fn parse(xml: &[u8]) -> Option<Self> {
-        let holds = |text: &str| memmem::find(xml, text.as_bytes()).is_some();
-        let mut page = if holds("ListBucketResult") {
-            quick_xml::de::from_reader::<_, BucketListing>(xml).ok()?.into()
-        } else if holds("EnumerationResults") {
-            quick_xml::de::from_reader::<_, ContainerListing>(xml).ok()?.into_page()?
+        let xml = str::from_utf8(xml).ok()?;
+        let mut page = if xml.contains("ListBucketResult") {
+            quick_xml::de::from_str::<BucketListing>(xml).ok()?.into()
+        } else if xml.contains("EnumerationResults") {
+            quick_xml::de::from_str::<ContainerListing>(xml).ok()?.into_page()?
         } else {
             return None;
         };
