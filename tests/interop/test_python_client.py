@@ -242,7 +242,8 @@ def test_a_relative_path_is_under_the_working_directory(splitplan, where, tmp_pa
     (tmp_path / "odd[1]").mkdir()
     (tmp_path / "odd[1]" / "a%20b#.txt").write_text("x\n")
     monkeypatch.chdir(tmp_path / "odd[1]")
-    assert [file.read() for file in splitplan.plan("*.txt", records="lines", **where)[0].open()] == [b"x\n"]
+    for path in ["*.txt", tmp_path / "odd[1]"]:
+        assert [file.read() for file in splitplan.plan(path, records="lines", **where)[0].open()] == [b"x\n"]
 
 
 def test_a_split_carries_a_token_for_its_job_only(splitplan, server, tmp_path):

@@ -139,7 +139,7 @@ def _spec(
     spec = dict(fields)
     if inputs is not None:
         paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        spec["inputs"] = [_absolute(os.fspath(path)) for path in paths]
+        spec["inputs"] = [_absolute(_pattern(path)) for path in paths]
     if tasks is not None:
         spec = {"planner": "balanced", "tasks": tasks, **spec}
     if records is not None:
@@ -150,12 +150,21 @@ def _spec(
     return spec
 
 
+def _pattern(path: StrPath) -> str:
+    """Text is a glob. A path object that names something means just that."""
+    is_literal = isinstance(path, os.PathLike) and os.path.exists(path)
+    return _escaped(path) if is_literal else os.fspath(path)
+
+
+def _escaped(path: StrPath) -> str:
+    return GLOB_CHARACTER.sub(r"\\\g<0>", os.fspath(path))
+
+
 def _absolute(path: str) -> str:
     """A relative path is local, under the working directory, whose own name is never a pattern."""
     if not path or path.startswith("/") or HAS_SCHEME.match(path):
         return path
-    here = GLOB_CHARACTER.sub(r"\\\g<0>", str(Path.cwd()))
-    return f"file:{here}/{path}"
+    return f"file:{_escaped(Path.cwd())}/{path}"
 
 
 def _wait(server: Server, job_id: str, timeout: float | None) -> Json:
