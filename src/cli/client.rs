@@ -115,7 +115,11 @@ impl Client {
 
     pub(super) fn unreachable(&self, cause: &reqwest::Error) -> Failure {
         let cause = causes(cause);
-        let fix = if cause.contains("certificate") {
+        let fix = if cause.contains("CaUsedAsEndEntity") {
+            "The server's certificate is marked as an authority's. Make it again with `-addext basicConstraints=critical,CA:FALSE`"
+        } else if cause.contains("invalid HTTP version") {
+            "If the server has TLS, write --server with https://"
+        } else if cause.contains("certificate") {
             "Give its authority's certificate with --ca-file, and use a name that its own certificate has"
         } else {
             "Start a server there with `splitplan serve`, or correct --server"

@@ -16,6 +16,8 @@ use super::table::{totals, widths};
 use crate::jobs::{State, Status};
 use crate::model::printable;
 
+const END_OF_DAY: NaiveTime = NaiveTime::from_hms_milli_opt(23, 59, 59, 999).expect("it is a time");
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Table,
@@ -46,10 +48,10 @@ struct Filter {
     #[arg(long, value_name = "NAME")]
     owner: Option<String>,
     /// Only jobs submitted since this RFC 3339 time, or the start of this day in UTC
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_time(text, NaiveTime::MIN))]
     since: Option<DateTime<Utc>>,
-    /// Only jobs submitted until then
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    /// Only jobs submitted until this time, or the end of this day in UTC
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_time(text, END_OF_DAY))]
     until: Option<DateTime<Utc>>,
     /// How many jobs to skip
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -64,9 +66,10 @@ fn parse_state(text: &str) -> Result<State, String> {
     state.ok_or_else(|| "give prep, running, succeeded, failed or killed".into())
 }
 
-fn parse_time(text: &str) -> Result<DateTime<Utc>, String> {
-    let start_of_day = |_| text.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN).and_utc());
-    text.parse().or_else(start_of_day).map_err(|_| "give a time such as 2026-12-01 or 2026-12-01T09:00:00Z".into())
+/// A date alone stands for `time_of_day`.
+fn parse_time(text: &str, time_of_day: NaiveTime) -> Result<DateTime<Utc>, String> {
+    let on_day = |_| text.parse::<NaiveDate>().map(|day| day.and_time(time_of_day).and_utc());
+    text.parse().or_else(on_day).map_err(|_| "give a time such as 2026-12-01 or 2026-12-01T09:00:00Z".into())
 }
 
 #[derive(clap::Args)]

@@ -1,6 +1,7 @@
 //! `splitplan serve`.
 
 use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -11,7 +12,7 @@ use super::plan::Setup;
 use crate::http::{self, HttpSettings, Tls};
 use crate::identity::Users;
 use crate::jobs::{JobSettings, Jobs};
-use crate::source::Storage;
+use crate::source::{ConfigFile, Storage};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -40,15 +41,17 @@ enum LogFormat {
 
 pub(super) async fn run(args: Args) -> Outcome {
     start_logging(&args.log, args.log_format)?;
-    let storage = Storage::restricted(&allowed(args.allow), args.setup.storage_config()?)?;
-    let users = Arc::new(Users::new(storage, args.http.token.as_deref(), args.setup.config.clone())?);
+    let config = args.setup.config.as_deref().map(ConfigFile::read).transpose()?;
+    let stores = config.as_ref().map(ConfigFile::storage).transpose()?.unwrap_or_default();
+    let storage = Storage::restricted(&allowed(args.allow), stores)?;
+    let users = Arc::new(Users::new(storage, args.http.token.as_deref(), config.as_ref())?);
     args.http.check(users.needs_token())?;
     let tls = args.http.tls()?.map(Arc::new);
 
     let listen = |kind| signal(kind).map_err(|cause| format!("Signals cannot be received: {cause}."));
     // With nothing to reload, SIGHUP keeps its usual meaning.
     if args.setup.config.is_some() || tls.is_some() {
-        tokio::spawn(reload_on(listen(SignalKind::hangup())?, users.clone(), tls.clone()));
+        tokio::spawn(reload_on(listen(SignalKind::hangup())?, users.clone(), args.setup.config, tls.clone()));
     }
     let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
     let stop = async move {
@@ -61,12 +64,14 @@ pub(super) async fn run(args: Args) -> Outcome {
     Ok(http::serve(args.http, tls, max_memory, open_jobs, ready, stop).await?)
 }
 
-async fn reload_on(mut hangup: Signal, users: Arc<Users>, tls: Option<Arc<Tls>>) {
+async fn reload_on(mut hangup: Signal, users: Arc<Users>, config: Option<PathBuf>, tls: Option<Arc<Tls>>) {
     while hangup.recv().await.is_some() {
         tokio::task::block_in_place(|| {
-            match users.reload() {
-                Ok(tokens) => tracing::info!(tokens, "tokens reloaded"),
-                Err(cause) => tracing::error!(cause, "tokens not reloaded; the old ones stay"),
+            let reload = |path| users.load(&ConfigFile::read_again(path).map_err(|error| error.detail)?);
+            match config.as_deref().map(reload) {
+                Some(Ok(tokens)) => tracing::info!(tokens, "tokens reloaded"),
+                Some(Err(cause)) => tracing::error!(cause, "tokens not reloaded; the old ones stay"),
+                None => {}
             }
             match tls.as_deref().map(Tls::reload) {
                 Some(Ok(())) => tracing::info!("certificate reloaded"),

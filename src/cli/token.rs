@@ -6,7 +6,8 @@ use sha2::{Digest, Sha256};
 
 use super::failure::Outcome;
 use super::output::note;
-use crate::identity::{Role, Signer, check_name};
+use crate::identity::{Role, Signer, check_admin, check_name};
+use crate::source::parse_root;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -22,6 +23,8 @@ pub(super) struct Args {
 
 /// The token goes to standard error, so that `>> config.toml` never saves it.
 pub(super) fn run(Args { name, role, allow }: Args) -> Outcome {
+    check_admin(&name, role, !allow.is_empty()).map_err(|fault| format!("No token was made: {fault}."))?;
+    allow.iter().try_for_each(|prefix| parse_root(prefix).map(drop))?;
     let token = hex::encode(Signer::random_secret());
     let role = if role == Role::Admin { "admin" } else { "user" };
     let mut out = io::stdout().lock();

@@ -1,10 +1,8 @@
 //! The `[[tokens]]` table of the `--config` file.
 
-use std::path::Path;
-
 use serde::Deserialize;
 
-use crate::source::read_config;
+use crate::source::ConfigFile;
 
 /// The owner of the jobs of `--token`, of a server with no token, and of format 1.
 pub(super) const ADMIN: &str = "admin";
@@ -46,14 +44,22 @@ pub(crate) fn check_name(name: &str) -> Result<String, String> {
     Err(format!("a name has 1 to {MAX_NAME_BYTES} letters, digits, `.`, `_`, `-` or `@`"))
 }
 
+/// The jobs of `--token` have that owner too.
+pub(crate) fn check_admin(name: &str, role: Role, has_allow: bool) -> Result<(), String> {
+    if name == ADMIN && (role != Role::Admin || has_allow) {
+        return Err("the name `admin` needs role = \"admin\" and no `allow`. Choose another name".into());
+    }
+    Ok(())
+}
+
 /// Each entry with its token's digest. No message quotes `sha256`, where a token may have been pasted.
-pub(super) fn read(path: &Path) -> Result<Vec<([u8; 32], Entry)>, String> {
-    let File { tokens } = read_config(path).map_err(|error| error.detail)?;
+pub(super) fn read(file: &ConfigFile) -> Result<Vec<([u8; 32], Entry)>, String> {
+    // A misspelt `[[tokens]]` must not pass for no tokens.
+    let File { tokens } = file.storage().and_then(|_| file.parse()).map_err(|error| error.detail)?;
     let mut checked: Vec<([u8; 32], Entry)> = Vec::new();
     for (number, entry) in (1..).zip(tokens) {
-        let digest = entry.check(&checked).map_err(|fault| {
-            format!("The config file {} is not usable: in [[tokens]] entry {number}, {fault}.", path.display())
-        })?;
+        let unusable = |fault| file.unusable(&format!("in [[tokens]] entry {number}, {fault}")).detail;
+        let digest = entry.check(&checked).map_err(unusable)?;
         checked.push((digest, entry));
     }
     Ok(checked)
@@ -68,9 +74,7 @@ impl Entry {
         if earlier.iter().any(|(other, _)| *other == digest) {
             return Err("`sha256` is that of an earlier entry. Give each entry a token of its own".into());
         }
-        if self.name == ADMIN && (self.role != Role::Admin || self.allow.is_some()) {
-            return Err("the name `admin` needs role = \"admin\" and no `allow`. Choose another name".into());
-        }
+        check_admin(&self.name, self.role, self.allow.is_some())?;
         // Two tokens may share a name, so that one can replace the other without a gap.
         let disagrees =
             |other: &Self| other.name == self.name && (other.role, &other.allow) != (self.role, &self.allow);

@@ -4,6 +4,6 @@ mod config;
 mod passes;
 mod users;
 
-pub(crate) use config::{Role, check_name};
+pub(crate) use config::{Role, check_admin, check_name};
 pub(crate) use passes::{JobPass, Signer};
 pub(crate) use users::{User, Users};

@@ -1,6 +1,5 @@
 //! The users that a server knows, by their tokens' digests.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -9,7 +8,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::config::{self, ADMIN, Role};
-use crate::source::Storage;
+use crate::source::{ConfigFile, Storage};
 
 pub(crate) struct User {
     pub(crate) name: String,
@@ -33,7 +32,6 @@ pub(crate) struct Users {
     admin_digest: Option<[u8; 32]>,
     /// For a job whose owner is no longer known.
     no_storage: Storage,
-    config: Option<PathBuf>,
     named: ArcSwap<Vec<([u8; 32], Arc<User>)>>,
     /// Never cleared: removing the last token must not open the server to everyone.
     needs_token: AtomicBool,
@@ -41,24 +39,26 @@ pub(crate) struct Users {
 
 impl Users {
     /// `storage` is all that the server may read.
-    pub(crate) fn new(storage: Storage, admin_token: Option<&str>, config: Option<PathBuf>) -> Result<Self, String> {
+    pub(crate) fn new(
+        storage: Storage,
+        admin_token: Option<&str>,
+        config: Option<&ConfigFile>,
+    ) -> Result<Self, String> {
         let users = Self {
             no_storage: storage.narrowed(&[]).map_err(|error| error.detail)?,
             admin: Arc::new(User { name: ADMIN.into(), role: Role::Admin, storage }),
             admin_digest: admin_token.map(|token| Sha256::digest(token).into()),
-            config,
             named: ArcSwap::default(),
             needs_token: AtomicBool::new(admin_token.is_some()),
         };
-        users.reload()?;
+        config.map(|config| users.load(config)).transpose()?;
         Ok(users)
     }
 
-    /// Reads the named tokens again, and returns how many there are. On an error the old ones stay.
-    pub(crate) fn reload(&self) -> Result<usize, String> {
-        let entries = self.config.as_deref().map(config::read).transpose()?.unwrap_or_default();
+    /// Replaces the named tokens, and returns how many there are. On an error the old ones stay.
+    pub(crate) fn load(&self, config: &ConfigFile) -> Result<usize, String> {
         let mut named = Vec::new();
-        for (digest, entry) in entries {
+        for (digest, entry) in config::read(config)? {
             let storage = match &entry.allow {
                 Some(allow) => self.admin.storage.narrowed(allow),
                 None => Ok(self.admin.storage.clone()),
@@ -96,16 +96,21 @@ impl Users {
         self.named.load().iter().find(|(digest, _)| matches(digest)).map(|(_, user)| user.clone())
     }
 
+    /// `None` unless the name has a token.
     pub(crate) fn by_name(&self, name: &str) -> Option<Arc<User>> {
-        if name == ADMIN {
+        if name == ADMIN && self.admin_digest.is_some() {
             return Some(self.admin());
         }
         self.named.load().iter().find(|(_, user)| user.name == name).map(|(_, user)| user.clone())
     }
 
-    /// Whom a stored job runs as. An owner whose tokens were removed may read nothing.
-    pub(crate) fn owner(&self, name: &str) -> Arc<User> {
-        let removed = || Arc::new(User { name: name.into(), role: Role::User, storage: self.no_storage.clone() });
-        self.by_name(name).unwrap_or_else(removed)
+    /// Whom a stored job runs as, if this server knows them.
+    pub(crate) fn owner(&self, name: &str) -> Option<Arc<User>> {
+        if name == ADMIN { Some(self.admin()) } else { self.by_name(name) }
+    }
+
+    /// An owner whose tokens were removed, who may read nothing.
+    pub(crate) fn removed(&self, name: &str) -> Arc<User> {
+        Arc::new(User { name: name.into(), role: Role::User, storage: self.no_storage.clone() })
     }
 }

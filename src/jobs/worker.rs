@@ -11,11 +11,14 @@ use tokio::time::sleep;
 use super::running::RunningJob;
 use super::service::Jobs;
 use crate::context::{Phase, compute};
+use crate::identity::User;
 use crate::model::{Code, Error, Result};
 use crate::pipeline::{self, MEMORY_PER_SPEC_BYTE};
-use crate::store::{ClaimedJob, EncodedPlan, Finish, Finisher, Kind, Outcome, Write, encoding, now};
+use crate::spec::Spec;
+use crate::store::{ClaimedJob, EncodedPlan, Finish, Finisher, Kind, Outcome, Status, Write, encoding, now};
 
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(500);
+const RELOAD_PATIENCE: Duration = Duration::from_secs(30);
 
 impl Jobs {
     pub(super) async fn run(self: Arc<Self>, job: ClaimedJob, running: Arc<RunningJob>, _turn: OwnedSemaphorePermit) {
@@ -74,8 +77,8 @@ impl Jobs {
             Some(spec) => spec.clone(),
             None => self.store.bytes(job.claim.id, Kind::Spec, job.spec_bytes).await?.into(),
         };
-        let owner = self.users.owner(&job.status.owner);
         let mut spec = pipeline::parse(body, &context).await?;
+        let owner = self.owner_of(&job.status, &spec).await?;
         self.prepare(&mut spec, &owner, &context).await?;
         let is_trivial = spec.is_trivial();
         let plan = (self.planning)(spec, &owner.storage, &context).await?;
@@ -90,6 +93,28 @@ impl Jobs {
             Ok(EncodedPlan { sections: encoding::encode(&plan).into(), blob: plan.blob.into_held().into() })
         });
         Ok((outcome, encoded.await?))
+    }
+
+    /// Replicas do not reload their tokens at the same moment, so a new job waits a while for its owner to be known.
+    async fn owner_of(&self, job: &Status, spec: &Spec) -> Result<Arc<User>> {
+        loop {
+            if let Some(owner) = self.users.owner(&job.owner) {
+                return Ok(owner);
+            }
+            if !self.store.is_shared() || now() > job.submitted_at + RELOAD_PATIENCE {
+                break;
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+        let removed = self.users.removed(&job.owner);
+        spec.check_access(&removed.storage).map_err(|error| {
+            let detail = format!(
+                "The job's owner `{}` has no token on the server that ran it, and so may read nothing. Put the token in the --config file of every replica, send each SIGHUP, and submit the job again.",
+                job.owner
+            );
+            Error { detail, ..error }
+        })?;
+        Ok(removed)
     }
 
     /// Nobody learns of the end before it is on disk. A job that has ended or was taken over stays as it is.

@@ -46,7 +46,7 @@ pub(super) fn outside_token(origin: &Origin, path: &str) -> Error {
     Error::new(Code::PathNotAllowed, detail)
 }
 
-fn parse_root(prefix: &str) -> Result<Location> {
+pub(crate) fn parse_root(prefix: &str) -> Result<Location> {
     let unusable = |cause: &dyn std::fmt::Display| {
         Error::new(Code::InvalidPath, format!("An --allow prefix is not usable. {cause}"))
     };

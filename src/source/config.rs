@@ -178,12 +178,40 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Reads the `--config` file as a `T`. The errors never quote a value, which may be a secret.
-pub(crate) fn read_config<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes =
-        std::fs::read(path).map_err(|error| unusable(path, &format!("{error}. Check the path given to --config")))?;
-    let text = decode_text(&bytes).ok_or_else(|| unusable(path, "it is not text. Save it as UTF-8"))?;
-    from_toml(&text).map_err(|cause| unusable(path, &cause))
+/// The `--config` file, read once for all its parts, since it may be a pipe. No error quotes a value, which may be a secret.
+pub(crate) struct ConfigFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl ConfigFile {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let bytes = std::fs::read(path)
+            .map_err(|error| unusable(path, &format!("{error}. Check the path given to --config")))?;
+        let text = decode_text(&bytes).ok_or_else(|| unusable(path, "it is not text. Save it as UTF-8"))?;
+        Ok(Self { path: path.into(), text: text.into() })
+    }
+
+    /// A pipe would now be empty, and so would revoke every token.
+    pub(crate) fn read_again(path: &Path) -> Result<Self> {
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(unusable(path, "it is not a regular file, so it cannot be read again. Restart the server"));
+        }
+        Self::read(path)
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        from_toml(&self.text).map_err(|cause| self.unusable(&cause))
+    }
+
+    /// This also refuses every key that is not known.
+    pub(crate) fn storage(&self) -> Result<StorageConfig> {
+        self.parse::<StorageConfig>()?.checked().map_err(|cause| self.unusable(&cause))
+    }
+
+    pub(crate) fn unusable(&self, cause: &str) -> Error {
+        unusable(&self.path, cause)
+    }
 }
 
 fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
@@ -197,7 +225,7 @@ fn unusable(path: &Path, cause: &str) -> Error {
 
 impl StorageConfig {
     pub(crate) fn load(path: &Path) -> Result<Self> {
-        read_config::<Self>(path)?.checked().map_err(|cause| unusable(path, &cause))
+        ConfigFile::read(path)?.storage()
     }
 
     #[cfg(test)]

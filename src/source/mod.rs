@@ -21,7 +21,8 @@ mod stores;
 mod table_signs;
 pub(crate) mod tables;
 
-pub(crate) use config::{StorageConfig, read_config};
+pub(crate) use allow::parse_root;
+pub(crate) use config::{ConfigFile, StorageConfig};
 pub(crate) use engine::Engine;
 pub(crate) use filter::{Condition, Filter, Pruner};
 pub(crate) use glob::{NameGlob, escape_glob, sort_key};

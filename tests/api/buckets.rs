@@ -88,6 +88,9 @@ async fn a_named_profile_comes_before_the_variables_and_they_before_aws_profile(
     let app = app_with(&store, &other, config, &profiles, &env);
     assert_eq!(signer(&listed(&app, "one", &store).await).0, "variable");
     assert_eq!(signer(&listed(&app, "two", &store).await).0, "named");
+
+    let app = app_with(&store, &other, config, &profiles, &[("AWS_SKIP_SIGNATURE", "true")]);
+    assert_eq!(signer(&listed(&app, "two", &store).await).0, "named");
 }
 
 #[tokio::test]

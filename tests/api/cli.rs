@@ -240,7 +240,20 @@ async fn jobs_are_listed_shown_and_killed() {
     assert_eq!(listed(&["--state", "killed"]), [&*stuck]);
     assert_eq!(listed(&["--name", "fail", "--owner", "admin"]), [&*failed]);
     assert_eq!(listed(&["--until", "2020-01-01T00:00:00+02:00"]), [""; 0]);
+    let last_day = &run(&["status", &stuck, "--format", "json"]).json()["submitted_at"].to_string()[1..11];
+    assert_eq!(listed(&["--until", last_day]).len(), 3, "a date stands for all of its day");
     assert!(run(&["jobs", "--limit", "2"]).err.contains("--offset 2"));
     let table = run(&["jobs", "--offset", "2"]).out;
     assert!(table.ends_with(&format!("1  admin  done\\u{{1b}}[2J  file:{file}\n")), "{table}");
+}
+
+/// The body is as `submit` sent it when format 1 was released, so keys from then still replay.
+#[tokio::test]
+async fn the_released_record_flags_give_the_released_body() {
+    let app = TestApp::start();
+    let path = app.write("a.tsv", "h\n1\n");
+    let flags = ["--records", "csv", "--header", "--separator", r"\t", "--escape", "^"];
+    let id = cli(&app.root, &[&["submit", &path, "--server", &app.url], &flags[..]].concat(), b"").out;
+    let body = app.get(&format!("/v1/jobs/{}/spec", id.trim())).await.text();
+    assert!(body.contains(r#""records":{"format":"csv","separator":"\\t","escape":"^","header":true}"#), "{body}");
 }

@@ -208,13 +208,13 @@ async fn sighup_reloads_the_tokens_and_a_bad_file_keeps_the_old_ones() {
         app.send_signal("HUP");
         eventually(async || (reloads() > before).then_some(())).await;
     };
-    for bad in
-        ["[[tokens", "[[tokens]]\nname = 'x'\nsha256 = 'pasted-secret'", &entry("x", "alow = []"), &entry("admin", "")]
-    {
+    let (pasted, misspelt) =
+        ("[[tokens]]\nname = 'x'\nsha256 = 'pasted-secret'", entry("ann", "").replace("ns]]", "n]]"));
+    for bad in ["[[tokens", pasted, &entry("x", "alow = []"), &entry("admin", ""), &misspelt] {
         reload(bad).await;
         As(&app, ANN).get(&job).await.ok();
     }
-    assert_eq!(app.log().matches("the old ones stay").count(), 4);
+    assert_eq!(app.log().matches("the old ones stay").count(), 5);
     assert!(!app.log().contains("pasted-secret"));
 
     let made = cli(&app.root, &["token", "carol", "--role", "admin", "--allow", "/a \"b\""], b"");
@@ -225,8 +225,31 @@ async fn sighup_reloads_the_tokens_and_a_bad_file_keeps_the_old_ones() {
     for revoked in [ANN, &job_token] {
         As(&app, revoked).get(&job).await.problem(401, "unauthorized");
     }
+    reload(&entry("admin", "role = 'admin'")).await;
+    let job_token = As(&app, ADMIN).job_token(&job).await;
     reload("").await;
+    As(&app, &job_token).get(&job).await.problem(401, "unauthorized");
     app.get("/v1/jobs").await.problem(401, "unauthorized");
+}
+
+#[tokio::test]
+async fn a_config_from_a_pipe_closes_the_server_and_outlasts_sighup() {
+    let mut app = TestApp::unstarted(&["--config", "/dev/stdin"]);
+    app.env = vec![("CONFIG".into(), entry("ann", ""))];
+    app.shell_setup = Some("exec <<END\n$CONFIG\nEND\n:");
+    app.restart();
+    app.get("/v1/jobs").await.problem(401, "unauthorized");
+    app.send_signal("HUP");
+    eventually(async || app.log().contains(" reloaded").then_some(())).await;
+    As(&app, ANN).get("/v1/jobs").await.ok();
+}
+
+#[test]
+fn no_token_is_made_whose_entry_the_server_would_refuse() {
+    for args in [&["token", "admin"][..], &["token", "x", "--allow", "s3:/lake"], &["token", "x", "--allow", ""]] {
+        let made = cli(&std::env::temp_dir(), args, b"");
+        assert_eq!((made.code, &*made.out), (1, ""), "{args:?}");
+    }
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 """Several servers on one real PostgreSQL."""
 
+import hashlib
 import itertools
 import json
 import os
@@ -249,3 +250,23 @@ def test_every_job_ends_once_through_kills_pauses_and_database_restarts(
         clients.compare(rng, job)
     [taken_over] = query(database, "SELECT count(*) FROM jobs WHERE claim > 1")
     print(f"{rounds} rounds: {len(ids)} jobs, {taken_over} taken over, {len(clients.manifests)} compared")
+
+
+def test_a_new_users_jobs_wait_for_a_replica_that_reloads_late(replica, tmp_path):
+    (tmp_path / "a").write_text("x")
+    entry = f"[[tokens]]\nname = 'cy'\nsha256 = '{hashlib.sha256(b'cy-token').hexdigest()}'\n"
+    (tmp_path / "early.toml").write_text(entry)
+    (tmp_path / "late.toml").write_text("")
+    early, late = (
+        replica("--allow", str(tmp_path), "--config", str(tmp_path / name), env={"SPLITPLAN_TOKEN": "admin-token"})
+        for name in ["early.toml", "late.toml"]
+    )
+    early.http.headers["Authorization"] = "Bearer cy-token"
+    jobs = [submit(early, {"inputs": [str(tmp_path / "a")]})]
+    while json_of(early.get(jobs[-1], wait=1))["complete"]:
+        assert len(jobs) < 200, "the late replica takes a job"
+        jobs.append(submit(early, {"inputs": [str(tmp_path / "a")]}))
+
+    (tmp_path / "late.toml").write_text(entry)
+    late.process.send_signal(signal.SIGHUP)
+    assert {json_of(early.get(job, wait=30))["state"] for job in jobs} == {"SUCCEEDED"}

@@ -4,6 +4,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 use tokio::sync::{Mutex, watch};
+use tracing::subscriber::{NoSubscriber, with_default};
 
 use super::migrate::{migrator, too_new};
 use super::statement::{SILENCE, unless_silent};
@@ -79,7 +80,9 @@ fn parse(url: &str) -> Result<PgConnectOptions, String> {
         [Some(url.path()), url.query(), url.fragment()].into_iter().flatten().all(|part| !part.contains('@'))
     };
     let url = reqwest::Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
-    url.filter(is_whole).and_then(|url| PgConnectOptions::from_url(&url).ok()).ok_or_else(|| {
+    // sqlx logs each parameter that it does not know, and `sslpassword` is one.
+    let quietly = |url| with_default(NoSubscriber::new(), || PgConnectOptions::from_url(&url).ok());
+    url.filter(is_whole).and_then(quietly).ok_or_else(|| {
         "--database-url is not valid. Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with any `@`, `/`, `?` or `#` in the password percent-encoded.".into()
     })
 }

@@ -132,7 +132,7 @@ fn s3(bucket: &str, config: &S3Config, region: Option<&str>, tuning: &Tuning) ->
     if let Some(url) = profile.endpoint.as_ref().filter(|_| endpoint.is_none()).map(Secret::expose) {
         builder = builder.with_endpoint(url).with_allow_http(!url.starts_with("https:"));
     }
-    Ok(builder.with_credentials(Arc::new(profile)))
+    Ok(builder.with_credentials(Arc::new(profile)).with_skip_signature(false))
 }
 
 fn gcs(bucket: &str, config: &GcsConfig) -> Result<GoogleCloudStorageBuilder, &'static str> {
