@@ -35,7 +35,10 @@ impl<'a> Finest<'a> {
 
     /// Why a planner that cuts wherever it can has made fewer than `tasks`.
     pub(super) fn why_fewer_than(&self, tasks: u64) -> String {
-        const FEW_RECORDS: &str = "A task starts at the start of a record, and too few records start in the input, or a few long ones fill most of it. Check that `records` has the right delimiter or quote, or ask for fewer tasks.";
+        const FEW_RECORDS: &str = "A task starts at the start of a record, and too few records start in the input, or a few long ones fill most of it. Check that `records` has the right delimiter, quote or `starts_with`, or ask for fewer tasks.";
+        const FEW_BLOCKS: &str = "A piece of a compressed file takes about two deflate blocks or zstd frames, and at least one record, and there are too few. Ask for fewer tasks, or write the file in smaller blocks or frames. If it is large, check that `records` fits it.";
+        let cuts_compressed = |(id, file): (_, &File)| file.whole.is_none() && self.plan.aligned_file(id).compressed;
+        let too_few = if self.plan.files.iter().any(cuts_compressed) { FEW_BLOCKS } else { FEW_RECORDS };
         let whole = self.largest_whole.map(|largest| {
             format!(
                 "{} cannot be cut ({}), and each is read by one task. {}.",
@@ -50,12 +53,15 @@ impl<'a> Finest<'a> {
             _ if self.tasks == 0 => {
                 "The input holds no bytes, so no setting changes the count. Check the inputs.".into()
             }
-            Some(whole) if is_aligned && has_cuttable => format!("{whole} {FEW_RECORDS}"),
+            Some(whole) if is_aligned && has_cuttable => format!("{whole} {too_few}"),
             Some(whole) => whole,
             None if is_aligned && self.plan.rows.is_some() => {
                 format!("A task reads at least one row group, and there are too few. For more, {REWRITE_FIX}.")
             }
-            None if is_aligned => FEW_RECORDS.into(),
+            None if is_aligned && self.plan.splits.count() == 0 => {
+                "The input holds no record, or only a header. Check that the data has landed.".into()
+            }
+            None if is_aligned => too_few.into(),
             None if tasks > self.tasks => {
                 format!(
                     "The input has only {}, and a task reads at least one. Ask for fewer tasks.",
@@ -85,6 +91,10 @@ pub(super) fn fix_for_whole(plan: &Plan, file: &File) -> String {
         _ if compression == Some(Compression::Splittable) || plan.is_standalone() => "Decompress it",
         _ if plan.alignment.is_some() => {
             "If it is gzip or zstd, set `records.standalone` to cut it. Otherwise decompress it"
+        }
+        // No engine reads this planner's tasks, so they can be pieces.
+        _ if plan.planner.entry().reads_tasks => {
+            "If it is gzip or zstd, set `records` with `standalone` (--records lines --standalone) to cut it. Otherwise decompress it"
         }
         _ => "Store it as bzip2, Parquet, ORC or plain text",
     };

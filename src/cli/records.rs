@@ -73,6 +73,10 @@ impl RecordArgs {
         }
         let mut flags = json!(self).as_object()?.clone();
         flags.retain(|_, value| !value.is_null() && *value != false);
+        // An idempotency key holds for one body, so the released flags keep their order.
+        if let Some(header) = flags.shift_remove("header") {
+            flags.insert("header".into(), header);
+        }
         if flags.get("format").is_some_and(|format| records.get("format") != Some(format)) {
             records.retain(|field, _| FIELDS_OF_ANY_FORMAT.contains(&field.as_str()));
         }
@@ -91,11 +95,11 @@ fn as_delimiter<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S
     text.as_deref().map(value).serialize(serializer)
 }
 
-/// A backslash alone is itself. Whatever is not one character is left for the spec to refuse.
+/// A backslash alone is itself, and the spec reads `\t` too. Whatever is not one character is left for the spec to refuse.
 #[expect(clippy::unnecessary_wraps, reason = "clap's parsers return a result")]
 fn character(text: &str) -> Result<String, std::convert::Infallible> {
     Ok(match unescape(text).0[..] {
-        [byte] if byte.is_ascii() => char::from(byte).into(),
+        [byte] if byte.is_ascii() && text != r"\t" => char::from(byte).into(),
         _ => text.into(),
     })
 }

@@ -18,7 +18,7 @@ pub(super) fn cutter(records: &Records, kind: Kind) -> Option<Box<dyn Cutter>> {
             let text = Text::new(format.clone(), header_rows);
             match kind {
                 Kind::Compressed(codec) if verify || standalone && Compressed::can_cut(codec) => {
-                    Some(Box::new(Compressed { text, codec, standalone }))
+                    Some(Box::new(Compressed { text, codec, standalone, verify }))
                 }
                 Kind::Compressed(_) => None,
                 _ => Some(Box::new(Plain { text, standalone, verify, is_utf16: kind == Kind::Utf16 })),

@@ -41,5 +41,8 @@ impl Pieces {
             field("head", &head);
             field("tail", &tail);
         }
+        if plan.alignment.as_ref().is_some_and(|alignment| alignment.is_line_based) {
+            out.extend_from_slice(b",\"line_based\":true");
+        }
     }
 }

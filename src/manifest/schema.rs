@@ -61,6 +61,9 @@ pub(crate) struct RangeEntry {
     /// The same for what goes after them.
     #[schema(nullable = false)]
     tail: Option<String>,
+    /// With `records.standalone`, true for `lines` and `csv`. A file's last record may lack its line break, so add one to join two pieces.
+    #[schema(nullable = false)]
+    line_based: Option<bool>,
     /// With `rows`, or `records.format` `parquet`: the rows that are read here.
     #[schema(nullable = false)]
     rows: Option<u64>,

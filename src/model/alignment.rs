@@ -11,6 +11,8 @@ use super::splits::Range;
 pub(crate) struct Alignment {
     /// Whether each file's header is in no range, and in no head.
     pub(crate) header: bool,
+    /// Whether the plan is standalone, and its records end in line breaks.
+    pub(crate) is_line_based: bool,
     /// One for each file of the plan.
     pub(crate) files: Vec<AlignedFile>,
     /// In a standalone plan, one for each range, by file and start.

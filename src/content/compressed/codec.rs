@@ -16,12 +16,16 @@ pub(super) trait Decoder: Send {
     fn is_at_end(&self) -> bool;
 }
 
-/// What is wrong with the data.
-pub(super) struct Damage(pub(super) String);
+/// Why the data cannot be decoded.
+pub(super) enum Damage {
+    Invalid(String),
+    /// It may be sound, but decoding it would take more than 128 MiB.
+    WindowTooLarge,
+}
 
 impl<E: std::fmt::Display> From<E> for Damage {
     fn from(cause: E) -> Self {
-        Self(cause.to_string())
+        Self::Invalid(cause.to_string())
     }
 }
 

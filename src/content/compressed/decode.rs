@@ -82,7 +82,14 @@ impl Decoding {
         Err(Error::new(Code::DamagedFile, detail))
     }
 
-    fn damaged(&self, Damage(cause): &Damage) -> Error {
+    fn damaged(&self, damage: &Damage) -> Error {
+        let Damage::Invalid(cause) = damage else {
+            let detail = format!(
+                "{} needs a window of over 128 MiB at byte {}, as `zstd --long=28` and above write. Write it with a smaller one, or leave out `decompress`, `verify` and `standalone`, and let the worker decompress it.",
+                self.path, self.offset
+            );
+            return Error::new(Code::UnsupportedEncoding, detail);
+        };
         let detail = format!(
             "{} cannot be read as {} at or after byte {}: {cause}. Copy or write it again; if it is not compressed, rename it.",
             self.path,

@@ -32,7 +32,7 @@ use self::codec::{Decoder, Encoder};
 pub(super) use self::cuts::uncut_warning;
 use self::decode::{BATCH, Decoding, batches};
 use self::splice::Splicer;
-use super::format::{Cuts, Cutter, Wanted};
+use super::format::{Cuts, Cutter, Wanted, Whole};
 use super::reader::Reader;
 use super::text::Text;
 use crate::context::{JobContext, blocking};
@@ -89,6 +89,7 @@ pub(super) struct Compressed {
     pub(super) text: Text,
     pub(super) codec: Codec,
     pub(super) standalone: bool,
+    pub(super) verify: bool,
 }
 
 impl Compressed {
@@ -102,7 +103,12 @@ impl Cutter for Compressed {
     async fn cuts(&self, file: &Reader<'_>, wanted: &Wanted) -> Result<Box<dyn Cuts>> {
         let mut batches = batches(file.chunks(0..file.length), decoding(self.codec, file.path, BATCH)?, file.context);
         let mut splicer = Splicer::new(&self.text, encoder(self.codec).filter(|_| self.standalone), file, wanted)?;
-        let mut next = batches.try_next().await?;
+        let mut next = match batches.try_next().await {
+            Err(error) if error.code == Code::UnsupportedEncoding && !self.verify => {
+                return Ok(Box::new(Whole::new(file.length)));
+            }
+            first => first?,
+        };
         while let Some(batch) = next {
             // One core looks for records while another decodes the next batch.
             let searching = blocking(file.context, move |_| splicer.feed(&batch).map(|()| splicer));

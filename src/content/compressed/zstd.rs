@@ -4,6 +4,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 use zstd::stream::raw::{self, Operation};
+use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode;
 
 use super::codec::{Boundary, Damage, Decoder, Encoder, Entry, Exit, Seam, Step};
 use crate::model::{Error, Result};
@@ -24,7 +25,7 @@ impl Decoder for Frames {
             Some(decoder) => decoder,
             none => none.insert(raw::Decoder::new()?),
         };
-        let status = decoder.run_on_buffers(input, &mut output[at..])?;
+        let status = decoder.run_on_buffers(input, &mut output[at..]).map_err(damage)?;
         self.is_in_frame = status.remaining > 0;
         self.frame_text += status.bytes_written as u64;
         // A skippable frame stays with the next one, whose size pzstd writes in it.
@@ -35,6 +36,13 @@ impl Decoder for Frames {
 
     fn is_at_end(&self) -> bool {
         !self.is_in_frame
+    }
+}
+
+fn damage(error: std::io::Error) -> Damage {
+    match error.get_ref().and_then(|cause| cause.downcast_ref::<zstd::Error>()) {
+        Some(cause) if cause.is(ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge) => Damage::WindowTooLarge,
+        _ => error.into(),
     }
 }
 

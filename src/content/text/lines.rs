@@ -7,7 +7,7 @@ pub(crate) struct Lines;
 
 impl TextFormat for Lines {
     fn traits(&self) -> Traits {
-        Traits { access: Access::Window { sure_reach: None }, is_lines: true, ..Traits::default() }
+        Traits { access: Access::Window { sure_reach: None }, is_lines: true, ends_in_break: true, ..Traits::default() }
     }
 
     fn scanner(&self, _offset: u64) -> Box<dyn Scanner> {

@@ -22,11 +22,14 @@ pub(crate) trait TextFormat: Debug + Send + Sync {
 }
 
 #[derive(Clone, Copy, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a trait of its own")]
 pub(crate) struct Traits {
     pub(crate) access: Access,
     /// Otherwise it looks for ASCII characters, which mean nothing in a binary file.
     pub(crate) takes_any_bytes: bool,
     pub(crate) is_lines: bool,
+    /// Whether a record ends in a line break, unless it is its file's last.
+    pub(crate) ends_in_break: bool,
     /// Whether a file can be invalid, so that its start and end are read even if it is not cut.
     pub(crate) checks_ends: bool,
     /// The most that a scanner reads of a record before it knows that one has started.

@@ -25,7 +25,12 @@ impl StartsWith {
 
 impl TextFormat for StartsWith {
     fn traits(&self) -> Traits {
-        Traits { access: Access::Window { sure_reach: None }, lookahead: MAX_LINE as u64, ..Traits::default() }
+        Traits {
+            access: Access::Window { sure_reach: None },
+            lookahead: MAX_LINE as u64,
+            ends_in_break: true,
+            ..Traits::default()
+        }
     }
 
     fn scanner(&self, _offset: u64) -> Box<dyn Scanner> {

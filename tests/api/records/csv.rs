@@ -12,6 +12,7 @@ async fn each_option_keeps_its_rows_whole_and_its_absence_is_warned_of() {
     for (mut records, rows, warned) in [
         (json!({"dialect": "spark"}), &["id,t\n", "1,\"a \\\"b\\\",\nc\"\n", "2,x\n"][..], Some(["byte 11", "spark"])),
         (json!({"skip_initial_space": true}), &["1, \"a\nb\"\n", "2, c\n"], Some(["byte 3", "skip_initial_space"])),
+        (json!({"separator": ";"}), &["1;\"a\nb\";1,5\n", "2;c\n"], Some(["byte 2", "`separator`"])),
         (json!({"dialect": "mysql", "separator": "\t"}), &["1\ta\\\nb\n", "2\t\\\"c\\\\\n", "3\n"], None),
         (json!({"comment": "#"}), &["a\n", "#,\"\n", "\"\n#b\"\n", "c\n"], None),
     ] {

@@ -215,3 +215,35 @@ async fn advice_on_a_compressed_file_that_stays_whole_names_the_true_cause() {
     let reason = app.post("/v1/tune", &by_lines).await.ok()["reason"].to_string();
     assert!(reason.contains("1 file cannot be cut"), "{reason}");
 }
+
+#[test]
+fn cat_keeps_one_files_last_record_apart_from_the_next_files_first() {
+    let app = TestApp::unstarted(&[]);
+    app.write("in/1.gz", gzip("a\nb"));
+    app.write("in/2", "c\nd");
+    let split = |records: &[&str]| {
+        let plan =
+            ["plan", "in/1.gz", "in/2", "--planner", "balanced", "--tasks", "1", "--standalone", "--format", "ndjson"];
+        cli(&app.root, &[&plan, records].concat(), b"").out
+    };
+    let cat =
+        |split: &str, flags: &[&str]| cli(&app.root, &[&["cat", "--split", "-"], flags].concat(), split.as_bytes());
+    let lines = split(&["--records", "lines"]);
+    assert_eq!(cat(&lines, &["--decompress"]).out, "a\nb\nc\nd");
+    assert_eq!(cat(&lines, &["--range", "1"]).out, "c\nd");
+    assert!(cat(&lines, &["--range", "2"]).err.contains("has 2 ranges"));
+    assert_eq!(cat(&split(&["--records", "fixed", "--length", "3"]), &["--decompress"]).out, "a\nbc\nd");
+}
+
+#[tokio::test]
+async fn a_zstd_file_with_a_long_window_is_sound_and_stays_whole() {
+    let app = TestApp::start();
+    // A frame's header that asks for a window of 2 GiB, then one raw block.
+    let file = [&b"\x28\xb5\x2f\xfd\x00\xa8\x21\x00\x00"[..], b"a\nb\n"].concat();
+    let path = app.write("long.zst", &file);
+    let manifest = app.plan(&spec(&path, 4, &json!({"format": "lines", "standalone": true}))).await;
+    assert_eq!(pieces(&manifest, &file), [file]);
+    assert!(warning_codes(&manifest).contains(&"unsplittable_file"));
+    let verified = app.post("/v1/plan", &spec(&path, 4, &json!({"format": "lines", "verify": true}))).await;
+    assert!(verified.problem(422, "unsupported_encoding").contains("--long"));
+}

@@ -27,7 +27,7 @@ impl Csv {
 impl TextFormat for Csv {
     fn traits(&self) -> Traits {
         let access = Access::Window { sure_reach: self.0.dialect.max_field_size };
-        Traits { access, checks_ends: true, ..Traits::default() }
+        Traits { access, checks_ends: true, ends_in_break: true, ..Traits::default() }
     }
 
     fn scanner(&self, offset: u64) -> Box<dyn Scanner> {

@@ -10,11 +10,14 @@ use crate::model::{Code, WarningCode, human_size};
 
 const QUOTE_FIX: &str = "Close it, check `dialect`, `quote` and `escape` (a file that Spark wrote needs the `spark` dialect), or use the `lines` format if quotes mean nothing in this file.";
 
+const USUAL_SEPARATORS: &[u8] = b",;\t|";
+
 /// The offset of a quote that another dialect would read otherwise.
 #[derive(Clone, Copy)]
 enum OddQuote {
     AfterBackslash(u64),
     AfterSpaces(u64),
+    OtherSeparator(u64),
 }
 
 #[derive(Clone)]
@@ -135,7 +138,12 @@ impl Rows {
             (State::QuotedEscaped | State::PlainEscaped, _) => {}
             (_, State::Quoted) => (self.opened_at, self.escapes, self.backslash_quote) = (offset, 0, None),
             (State::Spaces, _) => self.odd_quote = self.odd_quote.or(Some(OddQuote::AfterSpaces(offset))),
-            (State::Plain, _) => self.note_misplaced_quote(),
+            (State::Plain, _) => {
+                self.note_misplaced_quote();
+                if USUAL_SEPARATORS.contains(&previous) {
+                    self.odd_quote.get_or_insert(OddQuote::OtherSeparator(offset));
+                }
+            }
             _ => {}
         }
     }
@@ -218,6 +226,10 @@ impl Scanner for Rows {
             OddQuote::AfterSpaces(offset) => (
                 offset,
                 "follows a space at the start of a field, so it was taken as plain text, and rows may be cut in two. If it opens the field, set `skip_initial_space`.",
+            ),
+            OddQuote::OtherSeparator(offset) => (
+                offset,
+                "follows a comma, semicolon, tab or bar that is not the job's separator, so it was taken as plain text, and rows may be cut in two. If that character separates the fields, set `separator` to it.",
             ),
         };
         Some(Suspect::new(WarningCode::CsvDialectSuspect, "The quote", offset, predicate))

@@ -24,7 +24,10 @@ fn read(input: &mut Reader, plan: &mut Plan) -> Option<()> {
     let header = input.take()?;
     let files = input
         .list(|StoredFile { header_length, compressed }| Some(AlignedFile { header_length, compressed, codec: None }));
-    plan.alignment =
-        Some(Alignment { header, files: files.filter(|files| files.len() == plan.files.len())?, wrappers: None });
+    plan.alignment = Some(Alignment {
+        header,
+        files: files.filter(|files| files.len() == plan.files.len())?,
+        ..Alignment::default()
+    });
     Some(())
 }

@@ -5,6 +5,7 @@ pub(super) mod codecs;
 pub(super) mod decisions;
 pub(super) mod files;
 pub(super) mod job;
+pub(super) mod line_based;
 pub(super) mod rows;
 pub(super) mod seen;
 pub(super) mod settings;
@@ -25,6 +26,7 @@ pub(super) const SECTIONS: &[Section] = &[
     alignment::SECTION,
     codecs::SECTION,
     wrappers::SECTION,
+    line_based::SECTION,
     staging::SECTION,
     warnings::SECTION,
     decisions::SECTION,
