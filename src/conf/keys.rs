@@ -59,11 +59,11 @@ impl From<&Key> for DecidedBy {
 
 /// Declares keys as `ID: Kind "name" | "old name" = default, "description";`. A first `LIST;` names a list of them all.
 macro_rules! keys {
-    ($all:ident; $($id:ident: $kind:ident $name:literal $(| $alias:literal)* = $default:expr, $doc:literal;)*) => {
+    ($all:ident; $($id:ident: $kind:ident $name:literal $(| $alias:literal)* = $default:expr, $doc:expr;)*) => {
         pub(crate) const $all: &[&$crate::conf::Key] = &[$($id),*];
         $crate::conf::keys::keys! { $($id: $kind $name $(| $alias)* = $default, $doc;)* }
     };
-    ($($id:ident: $kind:ident $name:literal $(| $alias:literal)* = $default:expr, $doc:literal;)*) => {
+    ($($id:ident: $kind:ident $name:literal $(| $alias:literal)* = $default:expr, $doc:expr;)*) => {
         $(pub(crate) const $id: &$crate::conf::Key = &$crate::conf::Key {
             name: $name,
             aliases: &[$($alias),*],

@@ -74,12 +74,15 @@ async fn look_at(file: Reader<'_>, keeps_top: bool, takes_any_bytes: bool) -> Re
     Ok((kind, keeps_top.then(|| Bytes::copy_from_slice(&top))))
 }
 
+pub(super) async fn container_of(file: &Reader<'_>, first: &[u8]) -> Result<Option<Container>> {
+    let Some(container) = Container::suggested_by(first) else { return Ok(None) };
+    let last = file.read(file.length.saturating_sub(LAST_BYTES as u64)..file.length).await?;
+    Ok(container.is_confirmed(first, &last, file.length).then_some(container))
+}
+
 async fn kind_of(file: &Reader<'_>, first: &[u8], takes_any_bytes: bool) -> Result<Kind> {
-    if let Some(container) = Container::suggested_by(first).filter(|_| !takes_any_bytes) {
-        let last = file.read(file.length.saturating_sub(LAST_BYTES as u64)..file.length).await?;
-        if container.is_confirmed(first, &last, file.length) {
-            return Err(container.refusal(file.path));
-        }
+    if !takes_any_bytes && let Some(container) = container_of(file, first).await? {
+        return Err(container.refusal(file.path));
     }
     Ok(match (Kind::of(first), codec_of(file.path)) {
         (kind @ Kind::Compressed(_), _) => kind,

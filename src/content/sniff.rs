@@ -1,6 +1,6 @@
 //! What a file's first and last bytes say that it is.
 
-use crate::model::{Code, Codec, Error, Warning, WarningCode, quoted};
+use crate::model::{Code, Codec, Error, FileFormat, Warning, WarningCode, quoted};
 
 /// How many of a file's first bytes are looked at.
 pub(super) const FIRST_BYTES: usize = 1024;
@@ -103,6 +103,14 @@ impl Container {
             (Self::Orc, [.., 3, b'O', b'R', b'C', _]) => true,
             (Self::Orc, _) => is_binary && std::str::from_utf8(first).is_err_and(|error| error.error_len().is_some()),
             (Self::Avro, _) => is_binary || memchr::memmem::find(first, b"\x16avro.schema").is_some(),
+        }
+    }
+
+    pub(super) fn format(self) -> FileFormat {
+        match self {
+            Self::Parquet => FileFormat::Parquet,
+            Self::Orc => FileFormat::Orc,
+            Self::Avro => FileFormat::Avro,
         }
     }
 

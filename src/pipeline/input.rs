@@ -70,8 +70,19 @@ fn adopt_table(job: &mut Job, listed: &mut Listed, picks_planner: bool) -> Resul
         }
     }
     let warning = check_deletes(job, listed, table, own_planner)?;
-    listed.warnings.extend(warning);
+    listed.warnings.extend(warning.into_iter().chain(other_scan(job.kind(), own_planner)));
     Ok(())
+}
+
+/// Both planners are Spark's, but each is its scan of one kind of table.
+fn other_scan(planner: PlannerKind, own_planner: PlannerKind) -> Option<Warning> {
+    let is_sparks = matches!(planner, PlannerKind::Spark | PlannerKind::Iceberg);
+    (is_sparks && planner != own_planner).then(|| {
+        let message = format!(
+            "Spark does not scan this kind of table as the {planner} planner does, so its tasks will be others. For Spark's own, set `planner` to `{own_planner}`, or leave it out."
+        );
+        Warning::new(WarningCode::PlanMayDiffer, message)
+    })
 }
 
 /// Only the table's own reader leaves deleted rows out.

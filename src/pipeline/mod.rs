@@ -110,7 +110,10 @@ pub(crate) async fn gather(spec: Spec, storage: &Storage, context: &Arc<JobConte
     listed.warn_if_empty();
     if job.rows {
         let rule = if job.cuts_row_groups() { RowRule::Aligned } else { job.planner()?.row_rule() };
-        listed.row_groups = Some(content::row_groups(&listed.files, rule, job.file_format, storage, context).await?);
+        let (groups, found) = content::row_groups(&listed.files, rule, job.file_format, storage, context).await?;
+        (listed.row_groups, job.file_format) = (Some(groups), job.file_format.or(found));
+    } else if job.file_format.is_none() && job.lists_storage && job.planner()?.takes_format_from_catalog() {
+        job.file_format = Box::pin(content::sampled_format(&listed.files, storage, context)).await;
     }
     compute(is_quick, context, move |_| job.mark_whole(&mut listed.files).map(|()| (job, listed))).await
 }

@@ -197,6 +197,16 @@ pub(crate) trait Planner: Send + Sync + std::fmt::Debug {
         RowRule::Midpoint
     }
 
+    /// Whether its engine learns the files' format from a catalog, and names them with no suffix.
+    fn takes_format_from_catalog(&self) -> bool {
+        false
+    }
+
+    /// Its engine's own defaults for other planners' keys. A site file that repeats them asks for nothing.
+    fn engine_defaults(&self) -> &'static [(&'static Key, &'static str)] {
+        &[]
+    }
+
     /// Keys with which its engine plans in another way. Each description completes "splitplan cannot apply KEY:".
     fn unapplied_keys(&self) -> &'static [&'static Key] {
         &[]

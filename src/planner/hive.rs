@@ -77,6 +77,9 @@ impl Generator for Hive {
     const ROW_RULE: RowRule = RowRule::FirstDataPage;
     const OVERRULED_BY_SPLIT_COUNT: &[&Key] = &[MAX_SIZE];
     const UNAPPLIED: &[&Key] = UNAPPLIED;
+    const HAS_CATALOG: bool = true;
+    const DEFAULTS: &[(&Key, &str)] =
+        &[(keys::MAX_SIZE, "256000000"), (keys::MIN_PER_NODE, "1"), (keys::MIN_PER_RACK, "1")];
 
     fn cutting(&self, Queue { slots, waves }: Queue) -> Mapred {
         Mapred { min: self.min, maps: slots.saturating_mul(waves as u64).clamp(1, MAX_INT) }

@@ -11,6 +11,7 @@ mod filter;
 mod glob;
 mod listing;
 mod location;
+mod partitions;
 mod prune;
 mod rules;
 mod saved;

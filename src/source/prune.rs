@@ -9,6 +9,9 @@ pub(crate) trait Prune: Debug + Send + Sync {
     /// Asked before a folder is listed, and perhaps again later. `path` is within its store, as `/t/d=1`.
     fn directory(&self, path: &str) -> Verdict;
 
+    /// Told of each folder that has files which the engine would read, before any call of [`Self::keeps`].
+    fn holds_files(&self, path: &str);
+
     /// Asked once of each file that the engine would read, in the plan's order, before its blocks are located.
     fn keeps(&self, file: &Candidate) -> Result<bool>;
 }

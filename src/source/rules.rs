@@ -32,7 +32,7 @@ impl Listed {
         let cause_and_fix = match self.files.len() {
             1.. => return,
             _ if has_skipped(SkipReason::Filtered) => {
-                "a filter or a read option leaves out every file. Check it, if some were expected"
+                "a filter or a read option leaves out every file, or none is new. Check it, if some were expected"
             }
             _ if self.table.is_some() => "this version of the table has no live file. Check that the data has landed",
             _ if has_skipped(SkipReason::Subdirectory) => {

@@ -16,8 +16,18 @@ static OFFSET: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:UTC|GMT|UT)?([+-])(\d\d?)(?::?(\d\d?))?(?::?(\d\d))?$").expect("a fixed pattern")
 });
 
-/// An offset, or a region that the system's time zone database knows.
+/// Java 17's `ZoneId.SHORT_IDS`, which Spark takes too.
+const SHORT_IDS: &str = "
+    ACT=Australia/Darwin AET=Australia/Sydney AGT=America/Argentina/Buenos_Aires ART=Africa/Cairo
+    AST=America/Anchorage BET=America/Sao_Paulo BST=Asia/Dhaka CAT=Africa/Harare CNT=America/St_Johns
+    CST=America/Chicago CTT=Asia/Shanghai EAT=Africa/Addis_Ababa ECT=Europe/Paris EST=-05:00 HST=-10:00
+    IET=America/Indiana/Indianapolis IST=Asia/Kolkata JST=Asia/Tokyo MIT=Pacific/Apia MST=-07:00 NET=Asia/Yerevan
+    NST=Pacific/Auckland PLT=Asia/Karachi PNT=America/Phoenix PRT=America/Puerto_Rico PST=America/Los_Angeles
+    SST=Pacific/Guadalcanal VST=Asia/Ho_Chi_Minh";
+
+/// An offset, a short id, or a region that the system's time zone database knows.
 pub(super) fn parse_zone(text: &str) -> Option<TimeZone> {
+    let text = SHORT_IDS.split_whitespace().find_map(|id| id.strip_prefix(text)?.strip_prefix('=')).unwrap_or(text);
     if matches!(text, "Z" | "UTC" | "GMT" | "UT" | "Etc/UTC") {
         return Some(TimeZone::UTC);
     }
@@ -57,6 +67,7 @@ mod tests {
             (" 1970-1-1 2:0:1.5 ", Some(1_500_000)),
             ("1970-01-01T00:00:00.1234567Z", Some(123_456)),
             ("1970-01-01 00:00:00-1:30", Some(5_400_000_000)),
+            ("1970-01-01 00:00:00 HST", Some(10 * 3_600_000_000)),
             ("1970-01-02", Some(22 * 3_600_000_000)),
             ("1970", Some(-2 * 3_600_000_000)),
             ("1970-02-30", None),

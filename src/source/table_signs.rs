@@ -1,6 +1,9 @@
 //! The names that show a folder to be a table, whose log says which files are live.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::model::{Warning, WarningCode, quoted};
 use crate::source::location::{Origin, child, is_within, split_last};
@@ -16,6 +19,7 @@ pub(crate) enum TableKind {
     Delta,
     Iceberg,
     Hudi,
+    HiveAcid,
     Streaming,
 }
 
@@ -24,7 +28,11 @@ pub(crate) enum TableKind {
 pub(crate) struct Tables(BTreeMap<String, TableKind>);
 
 impl Tables {
-    pub(crate) fn add(&mut self, path: String, kind: TableKind) {
+    pub(crate) fn add(&mut self, mut path: String, kind: TableKind) {
+        // Hive has these signs in each partition.
+        while kind == TableKind::HiveAcid && split_last(&path).1.contains('=') && path.contains('/') {
+            path.truncate(split_last(&path).0.len());
+        }
         self.0.entry(path).or_insert(kind);
         if self.0.len() > MAX_TABLES {
             self.0.pop_last();
@@ -78,6 +86,7 @@ impl TableKind {
             Self::Delta => "a Delta table",
             Self::Iceberg => "an Iceberg table",
             Self::Hudi => "a Hudi table",
+            Self::HiveAcid => "a transactional Hive table",
             Self::Streaming => "the output of a Spark streaming query",
         }
     }
@@ -85,7 +94,7 @@ impl TableKind {
     fn fix(self) -> &'static str {
         match self {
             Self::Delta | Self::Iceberg => "Name it with --table (the spec's `table`) to plan its live files",
-            Self::Hudi | Self::Streaming => {
+            Self::Hudi | Self::HiveAcid | Self::Streaming => {
                 "--table (the spec's `table`) reads only Delta and Iceberg, so give the live files in `inputs` or `files`"
             }
         }
@@ -101,11 +110,20 @@ pub(crate) fn sign_in(path: &str, is_directory: bool) -> Option<(&str, TableKind
         let below = path.get(start..);
         match LOG_FOLDERS.iter().find(|(log, _)| *log == name) {
             Some(&(_, kind)) => (is_directory || below.is_some()).then_some((folder, kind)),
+            None if is_acid_folder(name) => (is_directory || below.is_some()).then_some((folder, TableKind::HiveAcid)),
             None => {
                 (name == ICEBERG_FOLDER && below.is_some_and(is_iceberg_file)).then_some((folder, TableKind::Iceberg))
             }
         }
     })
+}
+
+/// Such as `base_0000005` or `delete_delta_0000006_0000006_0000`.
+fn is_acid_folder(name: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("^(base_|(delete_)?delta_[0-9]{7,}_)[0-9]{7,}(_[0-9]+)?(_v[0-9]+)?$").expect("it is fixed")
+    });
+    ["base_", "del"].iter().any(|start| name.starts_with(start)) && NAME.is_match(name)
 }
 
 #[expect(clippy::case_sensitive_file_extension_comparisons, reason = "Iceberg writes these names")]

@@ -17,6 +17,9 @@ pub(crate) struct Job {
     pub(crate) format: InputFormat,
     pub(crate) conf: Conf,
     pub(crate) cores: Option<u64>,
+    /// What the spec says that the files are.
+    pub(crate) stated_format: Option<FileFormat>,
+    /// That, or else what their bytes have shown.
     pub(crate) file_format: Option<FileFormat>,
     pub(crate) block_size: Option<u64>,
     pub(crate) output: Option<Location>,
@@ -25,6 +28,7 @@ pub(crate) struct Job {
     pub(crate) tasks: Option<u64>,
     /// Whether the files come from a store, which then has its own block size.
     pub(crate) lists_storage: bool,
+    pub(crate) reads_table: bool,
     pub(crate) filter: Option<Arc<Filter>>,
     /// The plan of the filter's `since_job`, once the server has looked it up.
     pub(crate) earlier: Option<Arc<Plan>>,
@@ -171,7 +175,7 @@ impl Job {
                     .filter(|_| kind.cores_key().is_none())
                     .map(|cores| field(SettingOrigin::Cores, &cores, true)),
             )
-            .chain(self.file_format.map(|format| field(SettingOrigin::FileFormat, &format.name(), false)))
+            .chain(self.stated_format.map(|format| field(SettingOrigin::FileFormat, &format.name(), false)))
             .chain(read.map(|key| conf.setting(key, conf.is_set(key) && overruled(key))))
             .chain(unread.map(|key| conf.setting(key, true)))
             .collect()

@@ -120,6 +120,7 @@ impl Spec {
             name,
             format,
             cores,
+            stated_format: file_format,
             file_format,
             block_size: positive_block_size(block_size)?,
             output: output.map(locate).transpose()?,
@@ -129,6 +130,7 @@ impl Spec {
             filter: filter.map(|filter| filter.validate(&conf).map(Arc::new)).transpose()?,
             earlier: None,
             lists_storage: files.is_none() && listing.is_none(),
+            reads_table: table.is_some(),
             conf,
         };
         job.check()?;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::job::Job;
-use crate::conf::keys;
+use crate::conf::{Conf, keys};
 use crate::model::{Error, Result, quoted};
 use crate::source::{Location, TableInput};
 
@@ -14,6 +14,10 @@ keys::keys! {
         "Decides the order of a Delta table's files.";
     METADATA_ROW_INDEX: Flag "spark.databricks.delta.deletionVectors.useMetadataRowIndex" = Some("true"),
         "If false, no file is cut in a scan that has deletion vectors.";
+    VERSION_AS_OF: Text "versionAsOf" = None,
+        "Spark's read option for `table.version`.";
+    SNAPSHOT_ID: Text "snapshot-id" = None,
+        "Iceberg's read option for `table.version`.";
 }
 
 /// A Delta or Iceberg table, whose live files are read from its metadata.
@@ -43,13 +47,28 @@ impl TableSpec {
         Ok(TableInput {
             location: location.map_err(|error| error.at("table.path"))?,
             text: self.path,
-            version: self.version.as_ref().map(version).transpose()?,
+            version: asked_version(self.version.as_ref(), conf)?,
             block_sizes: job.list_rules()?.block_sizes,
             reads_files: job.rows || job.records.is_some() || job.planner()?.lines_per_split().is_some(),
             snapshot_partitions: conf.at_least(SNAPSHOT_PARTITIONS, 1)?.unwrap_or(1),
             cuts_with_vectors: conf.flag(METADATA_ROW_INDEX)?,
         })
     }
+}
+
+/// The spec's own field, or a read option that says the same.
+fn asked_version(field: Option<&Value>, conf: &Conf) -> Result<Option<i64>> {
+    let mut asked = field.map(version).transpose()?;
+    for key in [VERSION_AS_OF, SNAPSHOT_ID] {
+        let Some(text) = conf.text(key)? else { continue };
+        let number = version(&text.into()).map_err(|error| Error::invalid(conf.field(key), error.detail))?;
+        if let Some(other) = asked.replace(number).filter(|&other| other != number) {
+            return Err(
+                conf.refuse(key, format!("it asks for version {number}, and the job also for {other}. Keep one"))
+            );
+        }
+    }
+    Ok(asked)
 }
 
 fn version(given: &Value) -> Result<i64> {

@@ -90,12 +90,36 @@ async fn what_hive_plans_in_another_way_is_named() {
         (json!({"file_format": "orc"}), "", &["orc_estimate"]),
         (json!({"conf": {"hive.execution.engine": "mr"}}), "", &["ignored_setting"]),
         (json!({"conf": {"mapreduce.job.maps": 50}}), "", &["ignored_setting"]),
+        (json!({"conf": {"hive.execution.engine": "TEZ", "mapred.max.split.size": 256_000_000}}), "", &[]),
         (json!({"conf": {"hive.execution.engine": "tez", "dfs.blocksize": "256m"}}), ".txt", &[]),
     ] {
         let mut spec = more;
         (spec["planner"], spec["cores"], spec["files"]) = (json!("hive"), json!(8), json!(files(3, suffix, MIB)));
         assert_eq!(warning_codes(&app.plan(&spec).await), expected, "{spec}");
     }
+}
+
+#[tokio::test]
+async fn orc_is_known_under_the_names_that_hive_gives_its_files() {
+    let app = TestApp::start();
+    let orc = include_bytes!("../cases/footers/orc-01/part-00.orc");
+    app.write("orc/d=1/000000_0", orc);
+    app.write("text/000000_0", "ORChard\n");
+    app.write("acid/d=1/delta_0000001_0000001_0000/bucket_00000", orc);
+    app.write("acid/d=2/base_0000005/bucket_00000", orc);
+    for (table, expected) in
+        [("orc", &["orc_estimate"][..]), ("text", &[]), ("acid", &["input_is_table", "orc_estimate"])]
+    {
+        let manifest = app.plan(&json!({"planner": "hive", "cores": 8, "inputs": [app.root.join(table)]})).await;
+        assert_eq!(warning_codes(&manifest), expected, "{table}");
+    }
+}
+
+#[tokio::test]
+async fn tune_does_not_warn_of_the_slots_that_it_overrules_itself() {
+    let spec = json!({"planner": "tez", "cores": 10, "tasks": 5, "files": files(20, ".txt", 100 * MIB)});
+    let tuned = TestApp::start().post("/v1/tune", &spec).await.ok();
+    assert_eq!((&tuned["splits"], warning_codes(&tuned)), (&json!(5), vec![]));
 }
 
 #[tokio::test]

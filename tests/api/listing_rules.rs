@@ -184,3 +184,19 @@ async fn a_glob_outside_the_allowed_places_is_refused_before_it_is_compiled() {
         .problem(403, "path_not_allowed");
     app.post("/v1/plan", &spec(&app, "mapreduce", &too_complex, &json!({}))).await.problem(422, "invalid_glob");
 }
+
+#[tokio::test]
+async fn a_saved_listing_gets_sparks_warnings_about_partitions() {
+    let app = TestApp::start();
+    for (paths, expected) in [
+        (&["/t/b=0/p", "/t/b=1/p"][..], &[][..]),
+        (&["b=0/p", "b=1/p"], &[]),
+        (&["/t/a", "/t/sub/b"], &[]),
+        (&["/t/b=0/p", "/t/b=1/c=1/p"], &["conflicting_partitions"]),
+        (&["/t/top", "/t/b=1/p"], &["files_outside_partitions"]),
+    ] {
+        let listing = json!({"format": "csv", "text": format!("path,size\n{},1\n", paths.join(",1\n"))});
+        let manifest = app.plan(&json!({"planner": "spark", "cores": 1, "listing": listing})).await;
+        assert_eq!(warning_codes(&manifest), expected, "{paths:?}");
+    }
+}

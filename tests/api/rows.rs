@@ -249,3 +249,10 @@ async fn rows_is_refused_where_it_cannot_be_known() {
     let as_orc = json!({"planner": "spark", "inputs": [path], "rows": true, "file_format": "orc"});
     app.post("/v1/plan", &as_orc).await.problem(422, "wrong_format");
 }
+
+#[tokio::test]
+async fn the_format_that_the_footers_show_overrules_a_codecs_suffix() {
+    let app = TestApp::start();
+    let path = app.write("a.parquet.gz", parquet(&[1000, 1000]));
+    assert_eq!(rows(&app.plan(&spark_spec(&path, 17_000)).await), [1000, 1000]);
+}

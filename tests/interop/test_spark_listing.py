@@ -68,6 +68,7 @@ def by_splitplan(server, inputs, conf):
         {"modifiedBefore": "2026-07-01 14:0:0.000001", ZONE: "UTC"},
         {"modifiedAfter": "2026-07-01T17:30:00", ZONE: "Europe/Paris"},
         {"modifiedBefore": "2026-07-01T10:30:00Z", ZONE: "Europe/Paris", "timeZone": "GMT-03:00"},
+        {"modifiedAfter": "2026-07-01T00:30:00", ZONE: "PST"},
         {"modifiedAfter": "2026-07", "modifiedBefore": "2026-07-01T14", ZONE: "UTC"},
     ],
     ids=str,

@@ -79,6 +79,16 @@ def test_escapes_beyond_ascii_are_read_as_spark_reads_them(server, spark, tmp_pa
         assert ours == scanned(frame, condition), condition
 
 
+def test_a_folder_without_data_has_no_say_in_a_keys_type(server, spark, tmp_path):
+    write_tree(tmp_path, ["2", "9", "10"], ["1"])
+    (tmp_path / "a=tmp").mkdir()
+    (tmp_path / "a=tmp" / "_SUCCESS").touch()
+    splits = server.plan(spec(tmp_path, "a >= '9'"))["splits"]
+    ours = {piece["path"] for split in splits for piece in split["ranges"]}
+    assert len(ours) == 2
+    assert ours == scanned(spark.session.read.text(str(tmp_path)), "a >= '9'")
+
+
 def test_what_spark_throws_on_is_refused(server, spark, tmp_path):
     write_tree(tmp_path, ["3", "x"], ["2024-03-01"])
     frame = spark.session.read.text(str(tmp_path))

@@ -21,7 +21,16 @@ pub(super) fn ignored_setting(job: &Job, plan: &Plan) -> Option<Warning> {
 }
 
 fn of_another_planner(job: &Job, plan: &Plan) -> Option<String> {
-    let ignored: Vec<_> = plan.settings.iter().filter(|setting| setting.ignored && was_meant_to_act(setting)).collect();
+    let is_tuned = plan.settings.iter().any(|setting| setting.origin == SettingOrigin::Tune);
+    let is_overruled_by_tune = |setting: &Setting| is_tuned && job.kind().keys().any(|key| key.name == setting.key);
+    let defaults = job.planner().map_or(&[][..], |planner| planner.engine_defaults());
+    let is_engines_default = |Setting { key, value, .. }: &Setting| {
+        defaults.iter().any(|&(known, default)| known.name == key && value.as_deref() == Some(default))
+    };
+    let is_worth_naming = |setting: &&Setting| {
+        setting.ignored && was_meant_to_act(setting) && !is_engines_default(setting) && !is_overruled_by_tune(setting)
+    };
+    let ignored: Vec<_> = plan.settings.iter().filter(is_worth_naming).collect();
     let first = ignored.first()?;
     let named = |setting: &&Setting| quoted(&format!("{}={}", setting.key, setting.value.as_deref().unwrap_or("")));
     let reads_first = |kind: &PlannerKind| match first.origin {

@@ -36,6 +36,22 @@ keys! {
         "Spark then reads a Hive table's ORC files by Hive's own split strategies, so the count for such a table is only an estimate";
 }
 
+const OTHER_VERSION: &str = "the plan is of the newest version, or of `table.version`. Give the version or snapshot id that it stands for in `table.version` (--table-version)";
+const ONLY_CHANGES: &str =
+    "Spark then reads only what changed, and the plan holds the whole table. For new files, use `filter.since_job`";
+
+keys! {
+    TABLE_OPTIONS;
+    TIMESTAMP_AS_OF: Text "timestampAsOf" = None, OTHER_VERSION;
+    AS_OF_TIMESTAMP: Text "as-of-timestamp" = None, OTHER_VERSION;
+    TAG: Text "tag" = None, OTHER_VERSION;
+    BRANCH: Text "branch" = None, OTHER_VERSION;
+    WAP_BRANCH: Text "spark.wap.branch" = None, OTHER_VERSION;
+    CHANGE_FEED: Flag "readChangeFeed" = Some("false"), ONLY_CHANGES;
+    STARTING_VERSION: Text "startingVersion" = None, ONLY_CHANGES;
+    START_SNAPSHOT: Text "start-snapshot-id" = None, ONLY_CHANGES;
+}
+
 /// A key, the only engine that reads it, and whether its value bears on a plan's files.
 type Unapplied = (&'static Key, Option<Engine>, fn(&str, &Job, &Plan) -> bool);
 
@@ -62,12 +78,15 @@ pub(super) fn sentences(job: &Job, plan: &Plan) -> Vec<String> {
     let describe = |(key, engine, bears_on): Unapplied| {
         let is_read = job.conf.is_set(key) && engine.is_none_or(|engine| engine == own_engine);
         let value = is_read.then(|| job.conf.effective(key))??;
-        let is_unset = key.default == Some(&value) || key.kind == Kind::Text && value.is_empty();
+        let is_default = key.default.is_some_and(|default| default.eq_ignore_ascii_case(&value));
+        let is_unset = is_default || key.kind == Kind::Text && value.is_empty();
         (!is_unset && bears_on(&value, job, plan))
             .then(|| format!("splitplan cannot apply {}: {}.", quoted(&format!("{}={value}", key.name)), key.doc))
     };
     let planners_own = job.planner().map_or(&[][..], |planner| planner.unapplied_keys());
-    UNAPPLIED.iter().copied().chain(planners_own.iter().map(|&key| (key, None, ALWAYS))).filter_map(describe).collect()
+    let of_table = if job.reads_table { TABLE_OPTIONS } else { &[] };
+    let always = planners_own.iter().chain(of_table).map(|&key| (key, None, ALWAYS));
+    UNAPPLIED.iter().copied().chain(always).filter_map(describe).collect()
 }
 
 fn has_format(job: &Job, plan: &Plan, format: FileFormat) -> bool {

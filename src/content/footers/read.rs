@@ -22,7 +22,8 @@ const BYTES_PER_BATCH: u64 = 16 * MIB;
 
 /// What a read of a file's end gave.
 enum Footer {
-    Decoded(Vec<RowGroup>),
+    /// An empty file has no format.
+    Decoded(Vec<RowGroup>, Option<FileFormat>),
     /// It has this many bytes, which is more than were read.
     Longer(u64),
 }
@@ -42,14 +43,15 @@ struct Footers<'a> {
     context: &'a Arc<JobContext>,
 }
 
-/// The row groups of each of `files`, placed by `rule`. If a format is `stated`, all must have it.
+/// The row groups of each of `files`, placed by `rule`, and their format: ORC if any has it. If a
+/// format is `stated`, all must have it.
 pub(crate) async fn row_groups(
     files: &FileSet,
     rule: RowRule,
     stated: Option<FileFormat>,
     storage: &Storage,
     context: &Arc<JobContext>,
-) -> Result<RowGroups> {
+) -> Result<(RowGroups, Option<FileFormat>)> {
     let reader = Footers { files, rule, stated, storage, context };
     context.reserve((files.len() * size_of::<(Footer, (FileId, u64))>()) as u64)?;
     let tails: Vec<_> = files.iter().map(|(id, file)| (id, file.length.min(TAIL_BYTES))).collect();
@@ -57,7 +59,7 @@ pub(crate) async fn row_groups(
 
     let is_longer = |(id, footer): (FileId, &Footer)| match footer {
         Footer::Longer(length) => Some((id, *length)),
-        Footer::Decoded(_) => None,
+        Footer::Decoded(..) => None,
     };
     let longer: Vec<_> = (0..).zip(&footers).filter_map(is_longer).collect();
     for (&(id, _), footer) in longer.iter().zip(reader.read(&longer).await?) {
@@ -65,15 +67,16 @@ pub(crate) async fn row_groups(
     }
 
     blocking(context, move |_| {
-        let mut groups = RowGroups::default();
+        let (mut groups, mut found) = (RowGroups::default(), None);
         for footer in footers {
-            let Footer::Decoded(of_file) = footer else {
+            let Footer::Decoded(of_file, format) = footer else {
                 let detail = "A footer grew between two reads. Plan the job again once nothing writes to its files.";
                 return Err(Error::new(Code::InputChanged, detail));
             };
             groups.push_file(of_file)?;
+            found = format.filter(|_| found != Some(FileFormat::Orc)).or(found);
         }
-        Ok(groups)
+        Ok((groups, found))
     })
     .await
 }
@@ -133,7 +136,7 @@ impl Tail {
     fn decode(&self, rule: RowRule, stated: Option<FileFormat>, context: &JobContext) -> Result<Footer> {
         context.check()?;
         if self.file_length == 0 {
-            return Ok(Footer::Decoded(Vec::new()));
+            return Ok(Footer::Decoded(Vec::new(), None));
         }
         let ending = Ending::of(&self.bytes, self.file_length).map_err(|fault| fault.in_file(&self.path))?;
         let (format, name) = if ending.is_orc() { (FileFormat::Orc, "ORC") } else { (FileFormat::Parquet, "Parquet") };
@@ -149,6 +152,6 @@ impl Tail {
         }
         let groups = ending.row_groups(&self.bytes, rule).map_err(|fault| fault.in_file(&self.path))?;
         context.reserve(groups.len() as u64 * RowGroups::BYTES_PER_GROUP)?;
-        Ok(Footer::Decoded(groups))
+        Ok(Footer::Decoded(groups, Some(format)))
     }
 }

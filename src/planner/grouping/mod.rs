@@ -49,6 +49,10 @@ pub(super) trait Generator: Clone + Send + Sync + std::fmt::Debug + 'static {
     const OVERRULED_BY_SPLIT_COUNT: &[&Key];
     /// See [`Planner::unapplied_keys`].
     const UNAPPLIED: &[&Key];
+    /// See [`Planner::takes_format_from_catalog`].
+    const HAS_CATALOG: bool = false;
+    /// See [`Planner::engine_defaults`].
+    const DEFAULTS: &[(&Key, &str)] = &[];
 
     /// How the original splits are cut.
     fn cutting(&self, queue: Queue) -> Mapred;
@@ -288,6 +292,14 @@ impl<G: Generator> Planner for Grouped<G> {
 
     fn row_rule(&self) -> RowRule {
         G::ROW_RULE
+    }
+
+    fn takes_format_from_catalog(&self) -> bool {
+        G::HAS_CATALOG
+    }
+
+    fn engine_defaults(&self) -> &'static [(&'static Key, &'static str)] {
+        G::DEFAULTS
     }
 
     fn unapplied_keys(&self) -> &'static [&'static Key] {

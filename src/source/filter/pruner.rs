@@ -12,7 +12,7 @@ use super::rules::Filter;
 use super::value::Type;
 use super::warnings::Doubts;
 use crate::context::JobContext;
-use crate::model::{Fingerprint, Plan, Recall, Result, Seen, SkipReason, Skipped, WarningCode};
+use crate::model::{Fingerprint, Plan, Recall, Result, Seen, SkipReason, Skipped};
 use crate::source::engine::Engine;
 use crate::source::listing::Input;
 use crate::source::location::split_last;
@@ -80,7 +80,8 @@ impl Pruner {
     /// Partitions start at the folders that `inputs` name, or at the `key=value` folders that their paths end in.
     pub(crate) fn below(mut self, inputs: &[Input], rules: &ListRules) -> Self {
         self.ignores_partitions = rules.engine == Engine::Spark && !rules.discovers_partitions();
-        for mut root in inputs.iter().flat_map(Input::bases) {
+        let base_path = rules.spark.base_path.iter().map(|base| base.path.as_str());
+        for mut root in inputs.iter().flat_map(Input::bases).chain(base_path) {
             while split_last(root).1.contains('=') {
                 root = split_last(root).0;
             }
@@ -168,8 +169,6 @@ impl Pruner {
         }
         listed.seen = unplanned.into_iter().collect();
         listed.skipped.merge(skipped);
-        listed.warnings.retain(|warning| warning.code != WarningCode::NoInput);
-        listed.warn_if_empty();
         listed.warnings.extend(doubts.warnings(&self.filter, listed.table.is_some()));
     }
 
@@ -259,13 +258,20 @@ impl Prune for Pruner {
             return Verdict::Keep;
         }
         let folder = self.below_root(path);
-        self.learn_types(folder);
         let own = cells(folder, self.columns(), |_, value| self.own_type(value));
         if self.rules_out_under_any_typing(folder, &own) {
+            // Unlisted, it is taken to hold files.
+            self.learn_types(folder);
             self.state().skipped_folders = true;
             return Verdict::Skip;
         }
         if own.contains(&Cell::Unknown) { Verdict::Undecided } else { Verdict::Keep }
+    }
+
+    fn holds_files(&self, path: &str) {
+        if !self.columns().is_empty() {
+            self.learn_types(self.below_root(path));
+        }
     }
 
     fn keeps(&self, Candidate { path, status }: &Candidate) -> Result<bool> {

@@ -7,7 +7,6 @@ mod gather;
 mod input;
 mod lister;
 mod matching;
-mod partitions;
 mod prefetch;
 mod select;
 mod shared;

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::partitions::Discovery;
 use super::walk::{Found, SUBDIRECTORY_FLAGS};
 use crate::context::JobContext;
 use crate::model::{Code, Error, Result, SkipReason, Skipped, Tally, Warning, WarningCode, quoted};
 use crate::source::engine::Engine;
-use crate::source::location::{child, split_last};
+use crate::source::location::{child, is_within, split_last};
+use crate::source::partitions::Discovery;
 use crate::source::prune::{Candidate, Verdict};
 use crate::source::rules::{ListRules, Subdirectories};
+use crate::source::spark_options::SparkOptions;
 use crate::source::stores::backend::{FileStatus, Node, not_found};
 use crate::source::table_signs::Tables;
 
@@ -148,10 +149,10 @@ impl<'a> Selection<'a> {
 
     /// Once Spark has found a partition it reads partitions alone; otherwise it reads no subdirectory.
     fn keep_what_spark_reads(&mut self, inputs: &'a [Found]) -> Result<()> {
-        let mut discovery = Discovery::new(inputs, &self.rules.spark)?;
+        let mut discovery = Discovery::new(base_paths(inputs, &self.rules.spark)?, &self.rules.spark);
         let mut in_partition = Vec::with_capacity(self.files.len());
         for neighbours in self.files.chunk_by(|a, b| (a.input, a.directory) == (b.input, b.directory)) {
-            let is_below_key = discovery.visit(inputs[neighbours[0].input].origin, neighbours[0].directory);
+            let is_below_key = discovery.visit(&inputs[neighbours[0].input].origin.qualify(neighbours[0].directory));
             in_partition.extend(std::iter::repeat_n(is_below_key, neighbours.len()));
         }
         self.warnings.extend(discovery.warning());
@@ -185,6 +186,11 @@ impl<'a> Selection<'a> {
     /// Applies Spark's read options, then the job's filter.
     async fn keep_wanted(&mut self, inputs: &[Found<'_>]) -> Result<()> {
         let ListRules { spark, prune, .. } = self.rules;
+        if let Some(prune) = prune {
+            for neighbours in self.files.chunk_by(|a, b| std::ptr::eq(a.directory, b.directory)) {
+                prune.holds_files(neighbours[0].directory);
+            }
+        }
         let (mut path, mut undecided) = (String::new(), Tally::default());
         for (index, file) in std::mem::take(&mut self.files).into_iter().enumerate() {
             path.clear();
@@ -246,4 +252,27 @@ impl<'a> Selection<'a> {
             "Remove them, or name their targets as inputs",
         ));
     }
+}
+
+/// Where Spark stops as it climbs from a folder in search of partitions.
+fn base_paths(inputs: &[Found], options: &SparkOptions) -> Result<HashSet<String>> {
+    let mut paths = HashSet::new();
+    for found in inputs {
+        for matched in &found.matches {
+            let folder = if matched.node.is_directory() { &matched.path } else { split_last(&matched.path).0 };
+            let base = match &options.base_path {
+                None => folder,
+                Some(base) if base.origin.store == found.origin.store && is_within(folder, &base.path) => &base.path,
+                Some(base) => {
+                    let (base, input) = (quoted(&base.to_string()), quoted(&found.origin.qualify(&matched.path)));
+                    let detail = format!(
+                        "`basePath` is {base}, which does not hold {input}, so Spark refuses it. Name a folder above every input."
+                    );
+                    return Err(Error::invalid("conf.basePath", detail));
+                }
+            };
+            paths.insert(found.origin.qualify(base));
+        }
+    }
+    Ok(paths)
 }

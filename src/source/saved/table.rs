@@ -2,9 +2,10 @@
 
 use super::row::{Row, RowKind};
 use crate::context::Limits;
-use crate::model::{Charge, FileInfo, Result, SkipReason, Tally, Warning, WarningCode};
+use crate::model::{Charge, FileInfo, FileSet, Result, SkipReason, Tally, Warning, WarningCode};
 use crate::source::blocks::{corrupt_warning, open_warning, push_located};
 use crate::source::location::split_last;
+use crate::source::partitions::Discovery;
 use crate::source::rules::{ListRules, Listed, layout_of};
 use crate::source::table_signs::{Tables, sign_in};
 
@@ -111,6 +112,9 @@ impl<'a> Table<'a> {
         listed.warnings.extend(warnings.into_iter().flatten());
         listed.warnings.extend(rules.spark.warnings.iter().cloned().chain(rules.spark.not_for_saved_listings()));
         listed.warnings.extend(tables.warnings());
+        if rules.discovers_partitions() {
+            listed.warnings.extend(partition_warnings(&listed.files, root, rules));
+        }
         Ok(listed)
     }
 
@@ -140,6 +144,29 @@ impl<'a> Table<'a> {
         let shared = self.rows.iter().map(shared).min().unwrap_or(0);
         memchr::memrchr(b'/', &first.as_bytes()[..shared]).map_or(0, |slash| slash + 1)
     }
+}
+
+/// What Spark would make of the folders, if it were given the one that holds them all.
+fn partition_warnings(files: &FileSet, root_length: usize, rules: &ListRules) -> Vec<Warning> {
+    let paths = || files.iter().map(|(_, file)| files.path(file));
+    let root = paths().next().and_then(|path| path.get(..root_length)).unwrap_or_default();
+    let mut discovery = Discovery::new([root.to_owned()], &rules.spark);
+    let (mut loose, mut last_folder, mut has_partitions) = (Tally::default(), "", false);
+    for path in paths() {
+        let folder = split_last(path).0;
+        if folder.len() < root.len().max(1) {
+            loose.add(path);
+        } else if std::mem::replace(&mut last_folder, folder) != folder {
+            has_partitions |= discovery.visit(folder);
+        }
+    }
+    let outside = Warning::about(
+        WarningCode::FilesOutsidePartitions,
+        &loose,
+        "Files beside `key=value` directories were planned, since a listing is taken whole, but Spark reads only the partitions",
+        "Remove their rows, or set recursiveFileLookup to true",
+    );
+    discovery.warning().into_iter().chain(outside.filter(|_| has_partitions)).collect()
 }
 
 fn add_file(listed: &mut Listed, row: &Row, rules: &ListRules) -> Result<()> {

@@ -236,3 +236,19 @@ async fn a_damaged_checkpoint_is_named() {
     }
     assert!(refused > 40, "{refused}");
 }
+
+#[tokio::test]
+async fn sparks_options_for_another_version_are_applied_or_named() {
+    let app = TestApp::start();
+    commit(&app, 0, &[add("old", 1)]);
+    commit(&app, 1, &[remove("old"), add("new", 1)]);
+    assert_eq!(names(&ask(&app, "conf", json!({"VERSIONASOF": 0})).await.ok()), ["old"]);
+    ask(&app, "conf", json!({"versionAsOf": 0, "snapshot-id": 1})).await.problem(422, "invalid_field");
+    ask(&app, "conf", json!({"versionAsOf": "main"})).await.problem(422, "invalid_field");
+    for key in ["timestampAsOf", "readChangeFeed", "branch"] {
+        let manifest = ask(&app, "conf", json!({key: "true"})).await.ok();
+        assert!(warning(&manifest, "ignored_setting").unwrap().contains(key));
+    }
+    let as_iceberg = ask(&app, "planner", json!("iceberg")).await.ok();
+    assert!(warning(&as_iceberg, "plan_may_differ").unwrap().contains("`spark`"));
+}

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::bucket::Bucket;
 use super::helpers::{names, warning};
-use crate::app::TestApp;
+use crate::app::{TestApp, warning_codes};
 
 fn spec(app: &TestApp, input: &str, filter: &Value) -> Value {
     json!({"planner": "spark", "inputs": [app.root.join(input)], "filter": filter})
@@ -36,6 +36,9 @@ async fn a_key_has_the_widest_type_over_its_folders() {
     for (condition, expected) in cases {
         assert_eq!(names(&filtered(condition).await.ok()), expected, "{condition}");
     }
+    app.write("t/d=empty/_SUCCESS", "");
+    assert_eq!(names(&filtered("d > '9'").await.ok()), ["ten"], "a folder with no data has no say");
+    assert_eq!(warning_codes(&filtered("d = 4").await.ok()).iter().filter(|&&code| code == "no_input").count(), 1);
     app.write("t/d=a%2Fb/text", "x");
     assert_eq!(names(&filtered("d < '9'").await.ok()), ["ten", "three"]);
     assert_eq!(names(&filtered("d IN ('3', 'a/b')").await.ok()), ["text"]);
@@ -69,6 +72,15 @@ async fn other_columns_prune_nothing_and_the_warning_names_those_that_do() {
     let manifest = app.plan(&recursive).await;
     assert_eq!(names(&manifest), ["1x", "1y", "2x"]);
     assert!(warning(&manifest, "filter_not_applied").unwrap().contains("recursiveFileLookup"));
+}
+
+#[tokio::test]
+async fn partitions_count_from_the_base_path() {
+    let app = app_with(&["t/y=1/sub/one", "t/y=2/sub/two"]);
+    let inputs = ["t/y=1/sub", "t/y=2/sub"].map(|input| app.root.join(input));
+    let conf = json!({"basePath": app.root.join("t")});
+    let spec = json!({"planner": "spark", "inputs": inputs, "conf": conf, "filter": {"where": "y = 1"}});
+    assert_eq!(names(&app.plan(&spec).await), ["one"]);
 }
 
 #[tokio::test]

@@ -1,17 +1,14 @@
 //! Spark's partition discovery: which folders are partitions, and the layouts that it refuses.
 
-use std::collections::HashSet;
-
-use super::walk::Found;
-use crate::model::{Error, Result, Warning, WarningCode, quoted};
-use crate::source::location::{Origin, Store, is_within, split_last};
-use crate::source::spark_options::SparkOptions;
+use super::location::split_last;
+use super::spark_options::SparkOptions;
+use crate::model::{Warning, WarningCode, quoted};
 
 /// `PartitioningUtils.parsePartitions`, fed one folder with data files at a time.
 pub(super) struct Discovery<'a> {
     options: &'a SparkOptions,
     /// Where the climb from a folder stops.
-    base_paths: HashSet<(&'a Store, &'a str), foldhash::fast::RandomState>,
+    base_paths: foldhash::HashSet<String>,
     /// The folder that the partitions start in.
     root: Agreement,
     /// The partition keys, in order.
@@ -42,32 +39,15 @@ impl Agreement {
 }
 
 impl<'a> Discovery<'a> {
-    pub(super) fn new(inputs: &'a [Found], options: &'a SparkOptions) -> Result<Self> {
-        let mut base_paths = HashSet::default();
-        for found in inputs {
-            for matched in &found.matches {
-                let folder = if matched.node.is_directory() { &matched.path } else { split_last(&matched.path).0 };
-                let base = match &options.base_path {
-                    None => folder,
-                    Some(base) if base.origin.store == found.origin.store && is_within(folder, &base.path) => {
-                        &base.path
-                    }
-                    Some(base) => {
-                        let (base, input) = (quoted(&base.to_string()), quoted(&found.origin.qualify(&matched.path)));
-                        let detail = format!(
-                            "`basePath` is {base}, which does not hold {input}, so Spark refuses it. Name a folder above every input."
-                        );
-                        return Err(Error::invalid("conf.basePath", detail));
-                    }
-                };
-                base_paths.insert((&found.origin.store, base));
-            }
-        }
-        Ok(Self { options, base_paths, root: Agreement::default(), keys: Agreement::default(), malformed: None })
+    /// All paths here are qualified.
+    pub(super) fn new(base_paths: impl IntoIterator<Item = String>, options: &'a SparkOptions) -> Self {
+        let base_paths = base_paths.into_iter().map(|path| path.trim_end_matches('/').into()).collect();
+        Self { options, base_paths, root: Agreement::default(), keys: Agreement::default(), malformed: None }
     }
 
     /// Whether `directory` is a partition, or a plain folder below one.
-    pub(super) fn visit(&mut self, origin: &Origin, directory: &str) -> bool {
+    pub(super) fn visit(&mut self, directory: &str) -> bool {
+        let directory = directory.trim_end_matches('/');
         let (mut keys, mut folder) = (Vec::new(), directory);
         while !folder.is_empty() {
             let (parent, name) = split_last(folder);
@@ -75,22 +55,22 @@ impl<'a> Discovery<'a> {
                 return false;
             }
             match name.split_once('=') {
-                _ if self.base_paths.contains(&(&origin.store, folder)) => break,
+                _ if self.base_paths.contains(folder) => break,
                 None if !keys.is_empty() => break,
                 None => {}
                 Some((key, value)) => {
                     if key.is_empty() || value.is_empty() {
                         let error =
                             if key.is_empty() { "EMPTY_PARTITION_COLUMN_NAME" } else { "EMPTY_PARTITION_COLUMN_VALUE" };
-                        self.malformed.get_or_insert_with(|| (origin.qualify(folder), error));
+                        self.malformed.get_or_insert_with(|| (folder.into(), error));
                     }
                     keys.push(percent_encoding::percent_decode_str(key).decode_utf8_lossy());
                 }
             }
             folder = parent;
         }
-        let example = || origin.qualify(directory);
-        self.root.add(origin.qualify(if keys.is_empty() { directory } else { folder }).to_lowercase(), example);
+        let example = || directory.to_owned();
+        self.root.add(if keys.is_empty() { directory } else { folder }.to_lowercase(), example);
         if !keys.is_empty() {
             let keys = keys.join("/");
             self.keys.add(if self.options.is_case_sensitive { keys } else { keys.to_lowercase() }, example);
