@@ -143,7 +143,10 @@ impl Observed {
         if status.is_success() {
             let cut_short =
                 || HttpError::new_boxed(HttpErrorKind::Interrupted, "its answer is not a whole listing".into());
-            seen.page = Some(Page::parse(&body).ok_or_else(cut_short)?);
+            // One task drives all of a listing's calls. Parsing here would hold up the next ones.
+            let page = tokio::task::spawn_blocking(move || Page::parse(&body)).await;
+            seen.page =
+                Some(page.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?.ok_or_else(cut_short)?);
             return Ok((HttpResponse::from_parts(head, EMPTY_LISTING.to_owned().into()), seen));
         }
         seen.error_code = error_code(&body);
