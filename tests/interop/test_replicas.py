@@ -258,7 +258,9 @@ def test_a_new_users_jobs_wait_for_a_replica_that_reloads_late(replica, tmp_path
     (tmp_path / "early.toml").write_text(entry)
     (tmp_path / "late.toml").write_text("")
     early, late = (
-        replica("--allow", str(tmp_path), "--config", str(tmp_path / name), env={"SPLITPLAN_TOKEN": "admin-token"})
+        replica(
+            "--allow", str(tmp_path), "--config", str(tmp_path / name), env={"SPLITPLAN_TOKEN": "admin-token"}
+        )
         for name in ["early.toml", "late.toml"]
     )
     early.http.headers["Authorization"] = "Bearer cy-token"

@@ -152,7 +152,8 @@ def _spec(
 
 def _pattern(path: StrPath) -> str:
     """Text is a glob. A path object that names something means just that."""
-    is_literal = isinstance(path, os.PathLike) and os.path.exists(path)
+    # Path.exists raises in a folder that only the server may read.
+    is_literal = isinstance(path, os.PathLike) and os.path.exists(path)  # noqa: PTH110
     return _escaped(path) if is_literal else os.fspath(path)
 
 
