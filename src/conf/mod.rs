@@ -11,7 +11,7 @@ mod xml;
 use indexmap::IndexMap;
 
 pub(crate) use self::keys::{Key, Kind};
-pub(crate) use self::secrets::is_secret;
+pub(crate) use self::secrets::without_secret;
 pub(crate) use self::site::SiteFiles;
 use crate::model::{Error, Result, Setting, SettingOrigin, Warning, WarningCode, quoted};
 
@@ -45,10 +45,9 @@ impl Conf {
         if self.entries.get(canonical).is_some_and(is_outranked) {
             return;
         }
-        let is_secret = is_secret(name, value);
-        self.had_secrets |= is_secret;
-        let value = if is_secret { "" } else { value };
-        let entry = Entry { value: value.into(), typed: name.into(), origin };
+        let kept = without_secret(name, value);
+        self.had_secrets |= kept != value;
+        let entry = Entry { value: kept.into_owned(), typed: name.into(), origin };
         let (position, _) = self.entries.insert_full(canonical.into(), entry);
         if !canonical.contains('.') {
             self.read_options.insert(canonical.to_lowercase(), position);

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -18,14 +19,40 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static SECRET_VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)://[^/@\s:]+:[^@\s]+@|(secret|passw|token|accountkey|access.key)[\w.]*=|[?&]sig="));
 
-/// Whether a `conf` entry looks like a credential or an endpoint. Those never act, and are not kept.
-pub(crate) fn is_secret(name: &str, value: &str) -> bool {
-    keys::find(name).is_none() && !value.is_empty() && (SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value))
+/// `://user:password@`. A password may hold a slash, so only its digits tell a port before a path with an `@`.
+static URL_LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"://[^/@\s:,\[]+:(\d+|/[^@\s,]*|\d*[^\d/@\s,][^@\s,]*)@"));
+
+/// A `conf` entry's value as it may be kept. Credentials and endpoints never act, so they are blanked.
+pub(crate) fn without_secret<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
+    if keys::find(keys::canonical(name)).is_some() {
+        // Blank, a setting that acts would change the plan. Masked, it is refused as the whole one would be.
+        URL_LOGIN.replace_all(value, "://***@")
+    } else if SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value) {
+        Cow::Borrowed("")
+    } else {
+        Cow::Borrowed(value)
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn is_secret(name: &str, value: &str) -> bool {
+        without_secret(name, value).is_empty()
+    }
+
+    #[test]
+    fn a_setting_that_acts_loses_only_its_login() {
+        for password in ["hunter2", "12345", "a/b+c", "/ab", "1a/b", "a:b"] {
+            let inputs = format!("/a,s3a://AKIA:{password}@lake/b,/c@d");
+            assert_eq!(without_secret("mapred.input.dir", &inputs), "/a,s3a://***@lake/b,/c@d");
+        }
+        for paths in ["hdfs://nn:8020/to=a@b", "hdfs://[::1]:8020/a@b", "hdfs://nn:8020,abfs://box@lake/x"] {
+            assert_eq!(without_secret("spark.hadoop.mapred.input.dir", paths), paths);
+        }
+    }
 
     #[test]
     fn tells_credentials_from_settings() {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::json::from_json;
 use super::values::ConfEntries;
-use crate::conf::is_secret;
+use crate::conf::without_secret;
 use crate::model::{Error, Result};
 
 type Fields = IndexMap<String, Box<RawValue>>;
@@ -23,7 +23,7 @@ pub(crate) fn redact(text: &str) -> Result<String> {
     let mut blanked = IndexMap::new();
     // A repeated key keeps its last place, where it still wins over its aliases.
     for (key, value) in entries.iter().rev() {
-        blanked.entry(key).or_insert(if is_secret(key, value) { "" } else { value });
+        blanked.entry(key).or_insert_with(|| without_secret(key, value));
     }
     blanked.reverse();
     fields.insert("conf".into(), serde_json::value::to_raw_value(&blanked).map_err(Error::internal)?);

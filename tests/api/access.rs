@@ -80,6 +80,29 @@ async fn secrets_in_conf_are_not_stored_served_or_logged() {
 }
 
 #[tokio::test]
+async fn a_password_in_a_setting_that_names_a_store_is_hidden_and_the_setting_still_refused() {
+    let app = TestApp::start();
+    let url = "s3a://AKIA:hunter2/x@lake";
+    for key in ["fs.defaultFS", "fs.default.name", "spark.hadoop.fs.defaultFS", "mapred.input.dir"] {
+        let mut unused = small("a");
+        unused["conf"] = json!({key: url});
+        let job = app.run(&unused).await;
+        for route in ["spec", "staging/job.xml"] {
+            assert!(app.get(&format!("{job}/{route}")).await.text().contains("s3a://***@lake"), "{key} in {route}");
+        }
+
+        // Were it blanked, a path with no scheme would be looked for on the local disk.
+        let inputs = if key == "mapred.input.dir" { vec![] } else { vec![app.write("a", "1")] };
+        let refusal = app.post("/v1/jobs", &json!({"inputs": inputs, "conf": {key: url}})).await;
+        let detail = refusal.problem(422, "invalid_path");
+        assert!(detail.contains("--config") && !detail.contains("hunter2"), "{key}: {detail}");
+    }
+    for file in std::fs::read_dir(&app.data).unwrap() {
+        assert!(memchr::memmem::find(&std::fs::read(file.unwrap().path()).unwrap(), b"hunter2").is_none());
+    }
+}
+
+#[tokio::test]
 async fn logs_carry_request_and_job_ids_and_metrics_count_by_route() {
     let app = TestApp::start();
     let spec = json!({"inputs": [app.write("a", "1")]});
