@@ -61,6 +61,12 @@ async fn a_page_on_another_origin_cannot_drive_a_server_without_a_token() {
     }
 }
 
+fn assert_not_stored(app: &TestApp, secret: &[u8]) {
+    for file in std::fs::read_dir(&app.data).unwrap() {
+        assert!(memchr::memmem::find(&std::fs::read(file.unwrap().path()).unwrap(), secret).is_none());
+    }
+}
+
 #[tokio::test]
 async fn secrets_in_conf_are_not_stored_served_or_logged() {
     let mut app = TestApp::unstarted(&["--log", "trace"]);
@@ -70,9 +76,7 @@ async fn secrets_in_conf_are_not_stored_served_or_logged() {
     spec["conf"] = json!({"fs.s3a.secret.key": "hunter2", "db.url": "jdbc:x://db?password=hunter2", "copy": "${fs.s3a.secret.key}", "plain": "kept"});
     let xml = app.get(&format!("{}/staging/job.xml", app.run(&spec).await)).await.text();
     assert!(xml.contains("<value>kept</value>") && !xml.contains("hunter2"));
-    for file in std::fs::read_dir(&app.data).unwrap() {
-        assert!(memchr::memmem::find(&std::fs::read(file.unwrap().path()).unwrap(), b"hunter2").is_none());
-    }
+    assert_not_stored(&app, b"hunter2");
     assert!(!app.log().contains("hunter2"));
 
     spec["conf"] = json!({"mapred.max.split.size": "${env.SERVER_SECRET}"});
@@ -97,9 +101,7 @@ async fn a_password_in_a_setting_that_names_a_store_is_hidden_and_the_setting_st
         let detail = refusal.problem(422, "invalid_path");
         assert!(detail.contains("--config") && !detail.contains("hunter2"), "{key}: {detail}");
     }
-    for file in std::fs::read_dir(&app.data).unwrap() {
-        assert!(memchr::memmem::find(&std::fs::read(file.unwrap().path()).unwrap(), b"hunter2").is_none());
-    }
+    assert_not_stored(&app, b"hunter2");
 }
 
 #[tokio::test]
