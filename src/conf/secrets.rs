@@ -25,14 +25,11 @@ static URL_LOGIN: LazyLock<Regex> =
 
 /// A `conf` entry's value as it may be kept. Credentials and endpoints never act, so they are blanked.
 pub(crate) fn without_secret<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
-    if keys::find(keys::canonical(name)).is_some() {
-        // Blank, a setting that acts would change the plan. Masked, it is refused as the whole one would be.
-        URL_LOGIN.replace_all(value, "://***@")
-    } else if SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value) {
-        Cow::Borrowed("")
-    } else {
-        Cow::Borrowed(value)
-    }
+    let acts = keys::find(keys::canonical(name)).is_some();
+    // Blank, a setting that acts would change the plan. Masked, it is refused as the whole one would be.
+    let masked = if acts { URL_LOGIN.replace_all(value, "://***@") } else { Cow::Borrowed(value) };
+    let is_secret = keys::find(name).is_none() && (SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(&masked));
+    if is_secret { Cow::Borrowed("") } else { masked }
 }
 
 #[cfg(test)]
@@ -50,7 +47,14 @@ mod tests {
             assert_eq!(without_secret("mapred.input.dir", &inputs), "/a,s3a://***@lake/b,/c@d");
         }
         for paths in ["hdfs://nn:8020/to=a@b", "hdfs://[::1]:8020/a@b", "hdfs://nn:8020,abfs://box@lake/x"] {
-            assert_eq!(without_secret("spark.hadoop.mapred.input.dir", paths), paths);
+            assert_eq!(without_secret("mapred.input.dir", paths), paths);
+        }
+    }
+
+    #[test]
+    fn what_the_mask_misses_is_blanked_in_a_key_passed_through_spark() {
+        for url in ["s3a://AKIA:12/x@lake", "s3a://AKIA:a,b@lake", "abfs://box@lake/?sig=x"] {
+            assert!(is_secret("spark.hadoop.fs.defaultFS", url), "{url}");
         }
     }
 
